@@ -1,1 +1,3 @@
-//! x
+//! A fair multi-tenant task queue on Postgres, scheduled by WebAssembly policies.
+
+pub mod policy;

@@ -1,0 +1,154 @@
+//! Why a policy was refused, or failed to decide.
+
+use wasmtime::Trap;
+
+use super::interface::{Interface, WIT_VERSIONS};
+
+const MAX_MESSAGE_CHARS: usize = 300;
+
+/// Why one call to a policy gave no usable answer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Fault {
+    /// It ran for longer than its fuel allows.
+    #[error("the policy ran out of fuel")]
+    OutOfFuel,
+    /// It asked for more memory than its limit.
+    #[error("the policy ran out of memory")]
+    OutOfMemory,
+    /// It recursed too deeply.
+    #[error("the policy overflowed its stack")]
+    StackOverflow,
+    /// It panicked, threw, or broke a rule of WebAssembly.
+    #[error("the policy trapped: {0}")]
+    Trap(String),
+    /// Its answer breaks a rule of the interface.
+    #[error("the policy answered wrongly: {0}")]
+    WrongAnswer(String),
+    /// It could not be started, or does not export the function that was called.
+    #[error("the policy is unavailable: {0}")]
+    Unavailable(String),
+}
+
+impl Fault {
+    /// A fixed label for this kind of fault, for metrics.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::OutOfFuel => "fuel",
+            Self::OutOfMemory => "memory",
+            Self::StackOverflow => "stack",
+            Self::Trap(_) => "trap",
+            Self::WrongAnswer(_) => "answer",
+            Self::Unavailable(_) => "unavailable",
+        }
+    }
+
+    pub(super) fn from_wasmtime(error: wasmtime::Error) -> Self {
+        if let Some(fault) = error.downcast_ref::<Self>() {
+            return fault.clone();
+        }
+        match error.downcast_ref::<Trap>() {
+            Some(Trap::OutOfFuel) => Self::OutOfFuel,
+            Some(Trap::StackOverflow) => Self::StackOverflow,
+            Some(Trap::UnreachableCodeReached) => Self::Trap("it panicked or aborted".into()),
+            _ => Self::Trap(describe(&error)),
+        }
+    }
+}
+
+/// Why a policy cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PolicyError {
+    /// The file is over [`SandboxLimits::component_bytes`](super::SandboxLimits::component_bytes).
+    #[error("the component is larger than the limit of {limit} bytes")]
+    #[non_exhaustive]
+    TooLarge {
+        /// The most bytes allowed.
+        limit: usize,
+    },
+    /// The file does not start as WebAssembly does.
+    #[error("not a WebAssembly file")]
+    NotWasm,
+    /// The file is WebAssembly, but has not been made into a component.
+    #[error(
+        "a core WebAssembly module, not a component; `turnwise policy build` makes a component"
+    )]
+    CoreModule,
+    /// The component is damaged, or uses a feature that the sandbox lacks.
+    #[error("not a valid component: {0}")]
+    Invalid(String),
+    /// It was built against this version of the WIT, which this host does not know.
+    #[error("built for version {} of turnwise:policy; this host accepts {}", .0, WIT_VERSIONS.join(", "))]
+    WrongVersion(String),
+    /// It exports no policy interface.
+    #[error(
+        "the component exports none of turnwise:policy's interfaces ordering, sharing and retry"
+    )]
+    NoInterface,
+    /// It exports all of these.
+    #[error("the component exports {}; a policy exports only one", names(.0))]
+    SeveralInterfaces(Vec<Interface>),
+    /// It imports something other than WASI.
+    #[error("the component imports `{0}`; a policy may import only WASI, which grants it nothing")]
+    ForbiddenImport(String),
+    /// A function is missing, or its types differ from the WIT's.
+    #[error("the component does not match the WIT: {0}")]
+    WrongExport(String),
+    /// It faulted while starting or in `configure`.
+    #[error("{0} while starting")]
+    Start(Fault),
+    /// `configure` returned this error.
+    #[error("the policy refused its config: {0}")]
+    ConfigRefused(String),
+    /// No [`Interface`] has this name.
+    #[error("unknown interface `{0}`; the interfaces are ordering, sharing and retry")]
+    UnknownInterface(String),
+    /// The sandbox itself could not be set up on this machine.
+    #[error("cannot set up the sandbox: {0}")]
+    Sandbox(String),
+}
+
+fn names(interfaces: &[Interface]) -> String {
+    let names: Vec<_> = interfaces
+        .iter()
+        .map(|interface| interface.as_str())
+        .collect();
+    names.join(" and ")
+}
+
+/// A wasmtime error with its causes. It may quote names that the guest chose.
+pub(super) fn describe(error: &wasmtime::Error) -> String {
+    one_line(&format!("{error:#}"))
+}
+
+/// Makes a guest's text safe for a log line or a terminal.
+pub(super) fn one_line(text: &str) -> String {
+    let reorders = |c| matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut chars = text.trim().chars().map(|c| {
+        if c.is_control() || reorders(c) {
+            ' '
+        } else {
+            c
+        }
+    });
+    let mut line: String = chars.by_ref().take(MAX_MESSAGE_CHARS).collect();
+    if chars.next().is_some() {
+        line.push('…');
+    }
+    line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn guest_text_becomes_one_short_line() {
+        assert_eq!(one_line("a\n\u{1b}[2Jb\0c\u{202e}d\n"), "a  [2Jb c d");
+        assert_eq!(
+            one_line(&"é".repeat(10_000)),
+            "é".repeat(MAX_MESSAGE_CHARS) + "…"
+        );
+    }
+}
