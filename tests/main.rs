@@ -1,0 +1,4 @@
+//! The integration tests. They form one binary, so that they link once and share one server.
+
+mod cluster;
+mod support;
