@@ -1,0 +1,127 @@
+# shellcheck shell=bash
+# Sourced by the scripts, from the repository's root. Each need_* function checks for one tool,
+# and says what it is about to install if the tool is missing.
+
+TOOLS=$PWD/target/tools
+
+say() { printf '==> %s\n' "$*" >&2; }
+die() { printf 'error: %s\n' "$*" >&2; exit 1; }
+have() { command -v "$1" >/dev/null 2>&1; }
+is_root() { [[ $(id -u) == 0 ]]; }
+as_root() { if is_root; then "$@"; else sudo "$@"; fi; }
+
+# Without a terminal, sudo cannot ask for a password.
+can_use_apt() {
+    have apt-get && { is_root || { have sudo && { [[ -t 0 ]] || sudo -n true 2>/dev/null; }; }; }
+}
+
+# Debian starts a package's service on installation unless policy-rc.d forbids it.
+apt_install() (
+    policy=/usr/sbin/policy-rc.d
+    if [[ ! -e $policy ]]; then
+        trap 'as_root rm -f "$policy"' EXIT
+        printf '#!/bin/sh\nexit 101\n' | as_root tee "$policy" >/dev/null
+        as_root chmod +x "$policy"
+    fi
+    as_root apt-get update -qq >&2 || say "Some package lists are out of date; trying anyway"
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq -y -o DPkg::Lock::Timeout=300 --no-install-recommends "$@" >&2
+)
+
+# install_package WHAT HOMEBREW_NAME APT_NAME...
+install_package() {
+    local what=$1 formula=$2
+    shift 2
+    if can_use_apt; then
+        say "$what is missing: installing $* with apt"
+        apt_install "$@"
+    elif have brew; then
+        say "$what is missing: installing $formula with Homebrew"
+        brew install "$formula" >&2
+    else
+        die "$what is missing, and neither apt nor Homebrew can install it here"
+    fi
+}
+
+# Looks where the private cluster does (host/cluster/binaries.rs).
+have_postgres() {
+    local server version
+    for server in "$(command -v postgres)" /usr/lib/postgresql/*/bin/postgres /usr/pgsql-*/bin/postgres \
+        {/opt/homebrew,/usr/local,/home/linuxbrew/.linuxbrew}/opt/postgresql*/bin/postgres; do
+        version=$("$server" --version 2>/dev/null) || continue
+        [[ $version =~ [0-9]+ ]] && ((BASH_REMATCH[0] >= 14)) && return
+    done
+    return 1
+}
+
+postgres_from_conda() {
+    local prefix=$TOOLS/postgres conda
+    # Root's server runs as another account, which may not be able to enter the checkout.
+    if is_root; then prefix=/opt/turnwise-postgres; fi
+    if [[ ! -x $prefix/bin/postgres ]]; then
+        conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+            die "install PostgreSQL 14 or later, or set TURNWISE_PG_BIN to the folder of its initdb"
+        say "PostgreSQL is missing: installing it from conda-forge into $prefix"
+        "$conda" create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge postgresql >&2
+    fi
+    export TURNWISE_PG_BIN=$prefix/bin
+}
+
+need_postgres() {
+    if [[ -n ${TURNWISE_PG_BIN:-} ]] || have_postgres; then return; fi
+    if can_use_apt || have brew; then install_package PostgreSQL postgresql@17 postgresql; fi
+    have_postgres || postgres_from_conda
+}
+
+need_rust() {
+    have cargo || die "Rust is missing: install it with rustup, then run this again"
+}
+
+# need_rust_target TARGET...
+need_rust_target() {
+    local target
+    for target; do
+        [[ -d $(rustc --print target-libdir --target "$target") ]] && continue
+        have rustup || die "the Rust target $target is missing (conda-forge calls it rust-std-$target)"
+        say "The Rust target $target is missing: installing it with rustup"
+        rustup target add "$target" >&2
+    done
+}
+
+need_rust_linters() {
+    if cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1; then return; fi
+    say "rustfmt or clippy is missing: installing them with rustup"
+    rustup component add rustfmt clippy >&2
+}
+
+need_php() {
+    have php && php -r 'exit(extension_loaded("pdo_pgsql") ? 0 : 1);' && return
+    install_package "PHP with its Postgres driver" php php-cli php-pgsql
+}
+
+need_pgbouncer() {
+    # Debian puts it in a folder that only root has on PATH.
+    export PATH=$PATH:/usr/sbin
+    have pgbouncer || install_package PgBouncer pgbouncer pgbouncer
+}
+
+need_chromium() {
+    have chromium || install_package Chromium chromium chromium
+}
+
+# need_python_tool NAME...: puts the versions that scripts/lib/python-tools.txt pins on PATH.
+need_python_tool() {
+    local venv=$TOOLS/python name pin
+    if [[ ! -x $venv/bin/pip ]]; then
+        python3 -c 'import ensurepip' 2>/dev/null || install_package "Python's venv" python python3-venv
+        python3 -m venv "$venv"
+    fi
+    for name; do
+        pin=$(grep "^$name==" scripts/lib/python-tools.txt) || die "$name has no pinned version"
+        [[ -e $venv/installed-$pin ]] && continue
+        say "$name is missing: installing $pin with pip into $venv"
+        "$venv/bin/pip" install --quiet --disable-pip-version-check "$pin" >&2
+        touch "$venv/installed-$pin"
+    done
+    export PATH=$venv/bin:$PATH
+}
