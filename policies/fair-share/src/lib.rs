@@ -50,15 +50,11 @@ pub struct FairShare;
 impl setup::Guest for FairShare {
     fn configure(json: String) -> Result<(), String> {
         let config = Config::parse(&json, &["by", "breadth"])?;
-        let by = config.field(
-            "by",
-            r#""tasks" or "time""#,
-            |json| match policy_config::string(json)?.as_str() {
-                "tasks" => Some(By::Tasks),
-                "time" => Some(By::Time),
-                _ => None,
-            },
-        )?;
+        let by = config.text("by", r#""tasks" or "time""#, |text| match text {
+            "tasks" => Some(By::Tasks),
+            "time" => Some(By::Time),
+            _ => None,
+        })?;
         BY.set(by.unwrap_or(By::Tasks));
         BREADTH.set(config.count("breadth", 1..=1000)?);
         Ok(())

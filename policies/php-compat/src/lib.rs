@@ -35,7 +35,7 @@ pub struct PhpCompat;
 impl setup::Guest for PhpCompat {
     fn configure(json: String) -> Result<(), String> {
         let config = Config::parse(&json, &["max_batches"])?;
-        MAX_BATCHES.set(config.count("max_batches", 1..=u32::MAX)?);
+        MAX_BATCHES.set(config.count("max_batches", 1..=u32::MAX.into())?);
         Ok(())
     }
 }

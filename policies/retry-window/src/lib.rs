@@ -27,7 +27,7 @@ const HOUR_MS: u64 = 3_600_000;
 struct Settings {
     initial_delay_ms: u64,
     max_delay_ms: u64,
-    jitter: f32,
+    jitter: f64,
     window_ms: Option<u64>,
     max_attempts: Option<u32>,
 }
@@ -74,7 +74,7 @@ impl setup::Guest for RetryWindow {
             max_delay_ms,
             jitter: config.fraction("jitter")?.unwrap_or(DEFAULTS.jitter),
             window_ms: window_ms.filter(|_| !config.is_null("window")),
-            max_attempts: config.count("max_attempts", 1..=u32::MAX)?,
+            max_attempts: config.count("max_attempts", 1..=u32::MAX.into())?,
         });
         Ok(())
     }
@@ -120,6 +120,6 @@ impl Settings {
             .min(self.max_delay_ms);
         // Fibonacci hashing spreads even consecutive seeds evenly from 0 to 1.
         let chance = failure.seed.wrapping_mul(0x9E37_79B9_7F4A_7C15) as f64 / u64::MAX as f64;
-        full - (full as f64 * f64::from(self.jitter) * chance) as u64
+        full - (full as f64 * self.jitter * chance) as u64
     }
 }

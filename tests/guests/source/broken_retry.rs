@@ -33,7 +33,7 @@ impl setup::Guest for Broken {
     fn configure(json: String) -> Result<(), String> {
         let fields = ["fault", "on_type", "delay_ms", "retry_at", "park", "repeat"];
         let config = Config::parse(&json, &fields)?;
-        let number = |name| config.field(name, "a whole number", |json| json.parse::<u64>().ok());
+        let number = |name| config.count::<u64>(name, 0..=u64::MAX);
         let settings = Broken {
             on_type: test_guests::text(&config, "on_type")?,
             delay_ms: number("delay_ms")?.unwrap_or(7000),

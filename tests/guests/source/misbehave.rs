@@ -11,7 +11,7 @@ thread_local! {
 
 /// Reads a field that holds any string.
 pub fn text(config: &Config, name: &str) -> Result<Option<String>, String> {
-    config.field(name, "a string", policy_config::string)
+    config.text(name, "a string", |text| Some(text.into()))
 }
 
 /// Remembers the config's `fault`, which must be a shared one or one of `own`.
