@@ -1,4 +1,5 @@
 //! The integration tests. They form one binary, so that they link once and share one server.
 
 mod cluster;
+mod sandbox;
 mod support;
