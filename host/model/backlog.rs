@@ -1,0 +1,76 @@
+//! What a claim reads and writes, whether the tasks are in Postgres or in the simulator.
+
+use super::Timestamp;
+
+/// A place in a queue's order: by priority, then availability, then id.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Position {
+    pub priority: u8,
+    pub available_at: Timestamp,
+    pub id: i64,
+}
+
+/// A ready task, as far as a claim needs to know it.
+#[derive(Debug, Clone)]
+pub(crate) struct Ready {
+    pub position: Position,
+    pub key: String,
+    pub task_type: String,
+    pub weight: u16,
+    pub attempts: u32,
+    pub deadline: Option<Timestamp>,
+    /// Whether the worker has every capability that the task requires.
+    pub capable: bool,
+}
+
+/// One fairness key in one priority tier.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct ClassId {
+    pub priority: u8,
+    pub key: String,
+}
+
+/// A class that may have work for this worker.
+#[derive(Debug, Clone)]
+pub(crate) struct Class {
+    pub id: ClassId,
+    pub pass: i64,
+    pub turn: i64,
+    pub last_stride: Option<u64>,
+    pub mean_run_us: Option<f64>,
+    pub failure_rate: f64,
+    pub running: u32,
+    /// When its oldest task for this worker became available, and that task's weight.
+    /// `None` when its cursors were out of date and it has no such task.
+    pub head: Option<(Timestamp, u16)>,
+}
+
+/// A request for a class's oldest tasks that this worker can take.
+#[derive(Debug, Clone)]
+pub(crate) struct Want<'a> {
+    pub class: &'a ClassId,
+    pub after: Option<Position>,
+    pub limit: u32,
+}
+
+/// What a class owes after a round.
+#[derive(Debug, Clone)]
+pub(crate) struct Charge {
+    pub pass: i64,
+    pub turn: i64,
+    pub stride: u64,
+    pub weight: u16,
+    pub task_weight: u16,
+}
+
+/// A queue's part of the stride state.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Tiers {
+    /// By priority.
+    pub virtual_times: [i64; 10],
+    /// Counts wakings and services, to break ties between equal passes.
+    pub turns: i64,
+}
+
+/// The share of its old value that a class's mean run time and failure rate keep at each outcome.
+pub(crate) const SMOOTHING: f64 = 0.8;

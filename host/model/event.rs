@@ -1,0 +1,67 @@
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::Timestamp;
+
+/// Something that happened to a task or a policy.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Event {
+    /// Its place in the log. Reading after the last cursor seen misses nothing.
+    pub cursor: i64,
+    /// What happened.
+    pub kind: EventKind,
+    /// The task, unless it is about a policy.
+    pub task_id: Option<i64>,
+    /// The task's latest claim at the time.
+    pub execution_id: Option<Uuid>,
+    /// The queue, unless it is about the whole deployment.
+    pub queue: Option<String>,
+    /// The error, the reason for parking, or the policy concerned.
+    pub reason: Option<String>,
+    /// When it happened.
+    #[cfg_attr(feature = "http", schema(value_type = String, format = DateTime))]
+    pub at: Timestamp,
+}
+
+/// What an [`Event`] is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum EventKind {
+    /// A task was completed. Not written while retention is off.
+    Done,
+    /// A task failed or lost its lease, and waits for a retry.
+    Failed,
+    /// A task was parked.
+    Parked,
+    /// A task was cancelled.
+    Cancelled,
+    /// A parked task was made ready again.
+    Redriven,
+    /// An operator bound, unbound or rolled back a policy.
+    PolicyChanged,
+    /// A policy kept faulting, and its stand-in took over.
+    PolicyQuarantined,
+    /// A kind that a later release wrote.
+    #[serde(other)]
+    Unknown,
+}
+
+impl EventKind {
+    /// The name in JSON and SQL.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Parked => "parked",
+            Self::Cancelled => "cancelled",
+            Self::Redriven => "redriven",
+            Self::PolicyChanged => "policy_changed",
+            Self::PolicyQuarantined => "policy_quarantined",
+            Self::Unknown => "unknown",
+        }
+    }
+}

@@ -1,0 +1,151 @@
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{Invalid, Limits, Payload, Rate, Setting, Timestamp, duration, names};
+
+/// A change to one key's controls. Fields that it does not name keep their values.
+#[derive(Debug, Clone, PartialEq)]
+#[must_use]
+pub struct KeyChange {
+    pub(crate) key: String,
+    pub(crate) queue: Option<String>,
+    pub(crate) settings: Vec<Setting>,
+    pub(crate) lasting: Option<Duration>,
+}
+
+impl KeyChange {
+    /// Changes `key` on each queue separately. The key `*` gives every key's defaults.
+    pub fn new(key: impl AsRef<str>) -> Self {
+        let key = names::normalize_key(key.as_ref()).unwrap_or_default();
+        Self {
+            key,
+            queue: None,
+            settings: Vec::new(),
+            lasting: None,
+        }
+    }
+
+    /// Changes the key on this queue alone.
+    pub fn queue(self, queue: impl Into<String>) -> Self {
+        Self {
+            queue: Some(queue.into()),
+            ..self
+        }
+    }
+
+    /// 1 to 1000. Overrides the weight of the key's tasks.
+    pub fn weight(self, weight: u16) -> Self {
+        self.with(Setting::Weight(weight))
+    }
+
+    /// The most tasks leased at once: 1 to 1,000,000. `None` lifts the cap, a default one too.
+    pub fn max_running(self, cap: impl Into<Option<u32>>) -> Self {
+        self.with(Setting::MaxRunning(cap.into()))
+    }
+
+    /// The most starts per period. `None` lifts the rate, a default one too.
+    pub fn rate(self, rate: impl Into<Option<Rate>>) -> Self {
+        self.with(Setting::Rate(rate.into()))
+    }
+
+    /// Holds the key's tasks back, or lets them go again.
+    pub fn paused(self, paused: bool) -> Self {
+        self.with(Setting::Paused(paused))
+    }
+
+    /// JSON that policies receive with the key: at most 4 KiB.
+    pub fn attributes(self, attributes: Payload) -> Self {
+        self.with(Setting::Attributes(attributes))
+    }
+
+    /// Lays the change over the earlier values for this long; then they return.
+    pub fn lasting(self, duration: Duration) -> Self {
+        Self {
+            lasting: Some(duration),
+            ..self
+        }
+    }
+
+    fn with(mut self, setting: Setting) -> Self {
+        self.settings
+            .retain(|earlier| earlier.field() != setting.field());
+        self.settings.push(setting);
+        self
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), Invalid> {
+        names::settings_key(&self.key)?;
+        self.queue
+            .iter()
+            .try_for_each(|queue| names::check_name("queue", queue))?;
+        self.lasting
+            .iter()
+            .try_for_each(|lasting| duration::check_positive("for", *lasting))?;
+        if self.settings.is_empty() {
+            return Err(Invalid::new(
+                "key",
+                "name at least one of weight, max_running, rate, paused and attributes",
+            ));
+        }
+        self.settings.iter().try_for_each(|setting| match setting {
+            Setting::Weight(weight) => Invalid::check_range("weight", names::WEIGHTS, *weight),
+            Setting::MaxRunning(Some(cap)) => {
+                Invalid::check_range("max_running", 1..=1_000_000, *cap)
+            }
+            Setting::Attributes(json) => json.check(
+                "attributes",
+                &Limits {
+                    payload_bytes: 4 << 10,
+                    ..Limits::default()
+                },
+            ),
+            _ => Ok(()),
+        })
+    }
+}
+
+/// What is set for one key, on one queue or on all. A field that is `None` is not set here.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct KeySettings {
+    /// The key, or `*` for every key's defaults.
+    pub key: String,
+    /// The queue; none means each queue separately.
+    pub queue: Option<String>,
+    /// Overrides the weight of the key's tasks.
+    pub weight: Option<u16>,
+    /// The most tasks leased at once.
+    pub max_running: Option<u32>,
+    /// The most starts per period.
+    #[cfg_attr(feature = "http", schema(value_type = Option<String>))]
+    pub rate: Option<Rate>,
+    /// Whether the key's tasks are held back.
+    pub paused: Option<bool>,
+    /// JSON that policies receive with the key.
+    #[cfg_attr(feature = "http", schema(value_type = Value))]
+    pub attributes: Option<Payload>,
+    /// Which of `max_running` and `rate` are lifted here, whatever the defaults say.
+    pub unlimited: Vec<String>,
+    /// When the first of these values gives way to an earlier one.
+    #[cfg_attr(feature = "http", schema(value_type = Option<String>, format = DateTime))]
+    pub expires_at: Option<Timestamp>,
+}
+
+impl KeySettings {
+    /// Lays `setting` over what is here.
+    pub(crate) fn lay(&mut self, setting: &Setting) {
+        self.unlimited.retain(|field| field != setting.field());
+        if matches!(setting, Setting::MaxRunning(None) | Setting::Rate(None)) {
+            self.unlimited.push(setting.field().into());
+        }
+        match setting {
+            Setting::Weight(weight) => self.weight = Some(*weight),
+            Setting::MaxRunning(cap) => self.max_running = *cap,
+            Setting::Rate(rate) => self.rate = *rate,
+            Setting::Paused(paused) => self.paused = Some(*paused),
+            Setting::Attributes(json) => self.attributes = Some(json.clone()),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! The vocabulary: validated types, with no I/O.
+
+pub(crate) mod backlog;
+mod binding;
+mod claim;
+mod controls;
+pub(crate) mod duration;
+mod event;
+mod invalid;
+mod keys;
+mod limits;
+pub(crate) mod names;
+mod new_task;
+mod outcome;
+mod payload;
+mod rate;
+mod report;
+mod seed;
+mod selection;
+mod settings;
+mod task;
+pub(crate) mod text;
+
+pub use binding::{Binding, BindingAction, HostPolicy, PolicySlot, PolicySource};
+pub use claim::Claim;
+pub(crate) use controls::{Controls, Layer, Setting, Usage};
+pub use duration::parse_duration;
+pub use event::{Event, EventKind};
+pub use invalid::Invalid;
+pub use keys::{KeyChange, KeySettings};
+pub use limits::Limits;
+pub use new_task::NewTask;
+pub use outcome::{Failure, Outcome};
+pub use payload::Payload;
+pub(crate) use rate::Bucket;
+pub use rate::Rate;
+pub use report::{Change, Check, ClassStatus, Health, Hold, QueueStatus, ScanReport, TaskRecord};
+pub(crate) use seed::seed;
+pub use selection::Selection;
+pub(crate) use settings::Settings;
+pub use task::{Lease, Task, TaskState};
+
+/// A moment on the database's clock.
+pub type Timestamp = chrono::DateTime<chrono::Utc>;
+
+/// The queue of a task that names none.
+pub const DEFAULT_QUEUE: &str = "default";
+
+/// The class that tasks without a fairness key share.
+pub const DEFAULT_CLASS: &str = "__default__";

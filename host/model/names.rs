@@ -1,0 +1,76 @@
+//! The rules for names. `turnwise.enqueue` repeats them in SQL, and a test holds the two together.
+
+use std::ops::RangeInclusive;
+
+use super::Invalid;
+
+pub(crate) const PRIORITIES: RangeInclusive<u8> = 0..=9;
+pub(crate) const WEIGHTS: RangeInclusive<u16> = 1..=1000;
+
+/// In key settings, the key that stands for every key.
+pub(crate) const EVERY_KEY: &str = "*";
+
+/// Queue, type, key and requirements share one index entry, which Postgres caps at 2,704 bytes.
+const MAX_REQUIREMENTS: usize = 16;
+const MAX_CAPABILITY_BYTES: usize = 64;
+
+/// Checks a queue name or a task type.
+pub(crate) fn check_name(field: &str, name: &str) -> Result<(), Invalid> {
+    check_text(field, name, 128)
+}
+
+pub(crate) fn check_text(field: &str, text: &str, max_characters: usize) -> Result<(), Invalid> {
+    if text.is_empty() || text.chars().nth(max_characters).is_some() {
+        return Err(Invalid::expected(
+            field,
+            format_args!("1 to {max_characters} characters"),
+            text,
+        ));
+    }
+    if text.contains('\0') {
+        return Err(Invalid::expected(field, "text without \\u0000", text));
+    }
+    Ok(())
+}
+
+/// The key as it is stored; `None` when blank.
+pub(crate) fn normalize_key(key: &str) -> Option<String> {
+    Some(key.trim_ascii().to_ascii_lowercase()).filter(|key| !key.is_empty())
+}
+
+/// Checks a normalized fairness key.
+pub(crate) fn check_key(field: &str, key: &str) -> Result<(), Invalid> {
+    let allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'_' | b':' | b'-');
+    if (1..=64).contains(&key.len()) && key.bytes().all(allowed) {
+        return Ok(());
+    }
+    Err(Invalid::expected(field, "1 to 64 of a-z 0-9 . _ : -", key))
+}
+
+/// Normalizes and checks the key that a setting is for, which may be `*`.
+pub(crate) fn settings_key(key: &str) -> Result<String, Invalid> {
+    let key = normalize_key(key).unwrap_or_default();
+    if key != EVERY_KEY {
+        check_key("key", &key)?;
+    }
+    Ok(key)
+}
+
+pub(crate) fn check_requirements(requires: &[String]) -> Result<(), Invalid> {
+    if requires.len() > MAX_REQUIREMENTS {
+        let allowed = format_args!("at most {MAX_REQUIREMENTS} capabilities");
+        return Err(Invalid::expected("requires", allowed, requires.len()));
+    }
+    requires
+        .iter()
+        .try_for_each(|name| check_capability("requires", name))
+}
+
+/// A comma is refused because `--capabilities x,y` could never name such a capability.
+pub(crate) fn check_capability(field: &str, name: &str) -> Result<(), Invalid> {
+    if (1..=MAX_CAPABILITY_BYTES).contains(&name.len()) && !name.contains([',', '\0']) {
+        return Ok(());
+    }
+    let allowed = format_args!("names of 1 to {MAX_CAPABILITY_BYTES} bytes without a comma");
+    Err(Invalid::expected(field, allowed, name))
+}

@@ -1,0 +1,190 @@
+mod json;
+
+use std::time::Duration;
+
+use super::{DEFAULT_QUEUE, Invalid, Limits, Payload, Timestamp, duration, names};
+
+/// A task to enqueue. Its fields are checked when it is enqueued, or by [`NewTask::validate`].
+///
+/// ```
+/// # use turnwise::{NewTask, Payload};
+/// let task = NewTask::new("email")
+///     .fairness_key("acme")
+///     .payload(Payload::new(&["welcome", "en"])?);
+/// # Ok::<(), turnwise::Invalid>(())
+/// ```
+#[derive(Debug, Clone, PartialEq)]
+#[must_use]
+pub struct NewTask {
+    pub(crate) task_type: String,
+    pub(crate) queue: String,
+    pub(crate) payload: Payload,
+    pub(crate) priority: Option<u8>,
+    pub(crate) fairness_key: Option<String>,
+    pub(crate) fairness_weight: Option<u16>,
+    pub(crate) requires: Vec<String>,
+    pub(crate) available_at: Option<Timestamp>,
+    pub(crate) delay: Option<Duration>,
+    pub(crate) deadline: Option<Timestamp>,
+    pub(crate) expires_in: Option<Duration>,
+    pub(crate) unique_key: Option<String>,
+    pub(crate) parent: Option<i64>,
+}
+
+impl NewTask {
+    /// A task of this type (1 to 128 characters), available now on the queue `default`.
+    pub fn new(task_type: impl Into<String>) -> Self {
+        Self {
+            task_type: task_type.into(),
+            queue: DEFAULT_QUEUE.into(),
+            payload: Payload::default(),
+            priority: None,
+            fairness_key: None,
+            fairness_weight: None,
+            requires: Vec::new(),
+            available_at: None,
+            delay: None,
+            deadline: None,
+            expires_in: None,
+            unique_key: None,
+            parent: None,
+        }
+    }
+
+    /// The queue: 1 to 128 characters.
+    pub fn queue(self, queue: impl Into<String>) -> Self {
+        Self {
+            queue: queue.into(),
+            ..self
+        }
+    }
+
+    /// What the worker receives.
+    pub fn payload(self, payload: Payload) -> Self {
+        Self { payload, ..self }
+    }
+
+    /// 0 to 9, lower first. Without it: the parent's, or 5.
+    pub fn priority(self, priority: u8) -> Self {
+        Self {
+            priority: Some(priority),
+            ..self
+        }
+    }
+
+    /// The tenant. It is trimmed and lower-cased; a blank key counts as not set.
+    pub fn fairness_key(self, key: impl AsRef<str>) -> Self {
+        Self {
+            fairness_key: names::normalize_key(key.as_ref()),
+            ..self
+        }
+    }
+
+    /// 1 to 1000. Without it: the parent's, or 1.
+    pub fn fairness_weight(self, weight: u16) -> Self {
+        Self {
+            fairness_weight: Some(weight),
+            ..self
+        }
+    }
+
+    /// The capabilities that a worker must have: at most 16.
+    pub fn requires(self, capabilities: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self {
+            requires: capabilities.into_iter().map(Into::into).collect(),
+            ..self
+        }
+    }
+
+    /// The earliest start. Set this or [`delay`](Self::delay).
+    pub fn available_at(self, time: Timestamp) -> Self {
+        Self {
+            available_at: Some(time),
+            ..self
+        }
+    }
+
+    /// The earliest start, counted from the database's clock.
+    pub fn delay(self, delay: Duration) -> Self {
+        Self {
+            delay: Some(delay),
+            ..self
+        }
+    }
+
+    /// The task never starts after this. Set this or [`expires_in`](Self::expires_in).
+    pub fn deadline(self, time: Timestamp) -> Self {
+        Self {
+            deadline: Some(time),
+            ..self
+        }
+    }
+
+    /// The deadline, counted from the database's clock.
+    pub fn expires_in(self, duration: Duration) -> Self {
+        Self {
+            expires_in: Some(duration),
+            ..self
+        }
+    }
+
+    /// While a ready, leased or waiting task of the same queue and fairness key has this key
+    /// (1 to 256 characters), enqueueing returns that task's id and adds nothing.
+    pub fn unique_key(self, key: impl Into<String>) -> Self {
+        Self {
+            unique_key: Some(key.into()),
+            ..self
+        }
+    }
+
+    /// The task whose priority, key and weight this one inherits, where it sets none itself.
+    pub fn parent(self, id: i64) -> Self {
+        Self {
+            parent: Some(id),
+            ..self
+        }
+    }
+
+    /// The queue that the task is for.
+    pub fn queue_name(&self) -> &str {
+        &self.queue
+    }
+
+    /// Checks every field, as enqueueing does.
+    pub fn validate(&self, limits: &Limits) -> Result<(), Invalid> {
+        names::check_name("type", &self.task_type)?;
+        names::check_name("queue", &self.queue)?;
+        self.payload.check("payload", limits)?;
+        if let Some(priority) = self.priority {
+            Invalid::check_range("priority", names::PRIORITIES, priority)?;
+        }
+        if let Some(key) = &self.fairness_key {
+            names::check_key("fairness_key", key)?;
+        }
+        if let Some(weight) = self.fairness_weight {
+            Invalid::check_range("fairness_weight", names::WEIGHTS, weight)?;
+        }
+        if let Some(key) = &self.unique_key {
+            names::check_text("unique_key", key, 256)?;
+        }
+        names::check_requirements(&self.requires)?;
+        check_moment(("available_at", self.available_at), ("delay", self.delay))?;
+        check_moment(("deadline", self.deadline), ("expires_in", self.expires_in))
+    }
+}
+
+/// A moment is given by one of two fields: as a time, or as a duration from now.
+fn check_moment(
+    time: (&str, Option<Timestamp>),
+    span: (&str, Option<Duration>),
+) -> Result<(), Invalid> {
+    match (time.1, span.1) {
+        (Some(_), Some(_)) => Err(Invalid::new(
+            span.0,
+            format!("cannot be set together with {}", time.0),
+        )),
+        (Some(at), None) => duration::check_time(time.0, at),
+        (None, Some(after)) => duration::check(span.0, after, Duration::ZERO),
+        (None, None) => Ok(()),
+    }
+}

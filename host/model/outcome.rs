@@ -1,0 +1,69 @@
+use std::time::Duration;
+
+/// How one execution of a task ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The work is done.
+    Complete,
+    /// The work failed; the retry policy decides what follows.
+    Fail(Failure),
+    /// The work was not started: the task returns to its place, with no attempt spent.
+    Release,
+}
+
+/// A worker's account of a failure. Its text is cleaned and cut to size, never refused.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[must_use]
+pub struct Failure {
+    pub(crate) error: String,
+    pub(crate) kind: String,
+    pub(crate) retry_after: Option<Duration>,
+    pub(crate) permanent: bool,
+    pub(crate) timed_out: bool,
+}
+
+impl Failure {
+    /// A failure that the task keeps as its `last_error`.
+    pub fn new(error: impl Into<String>) -> Self {
+        Self {
+            error: error.into(),
+            kind: String::new(),
+            retry_after: None,
+            permanent: false,
+            timed_out: false,
+        }
+    }
+
+    /// A short label for the retry policy, such as `rate-limited`.
+    pub fn kind(self, kind: impl Into<String>) -> Self {
+        Self {
+            kind: kind.into(),
+            ..self
+        }
+    }
+
+    /// Asks the retry policy for this delay.
+    pub fn retry_after(self, delay: Duration) -> Self {
+        Self {
+            retry_after: Some(delay),
+            ..self
+        }
+    }
+
+    /// Parks the task without asking the retry policy.
+    pub fn permanent(self) -> Self {
+        Self {
+            permanent: true,
+            ..self
+        }
+    }
+
+    /// Tells the retry policy that the work ran out of time.
+    pub fn timed_out(self) -> Self {
+        Self {
+            timed_out: true,
+            ..self
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! What the engine tells operators.
+
+use std::fmt;
+use std::ops::AddAssign;
+
+use serde::Serialize;
+
+use super::{Rate, Timestamp};
+
+/// What one pass of the retry scan did with the retries that it visited.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ScanReport {
+    /// Retries selected and stamped: the sum of the other four.
+    pub visited: u32,
+    /// Made ready again.
+    pub offered: u32,
+    /// Put off, by the gate or the policy.
+    pub deferred: u32,
+    /// Parked.
+    pub parked: u32,
+    /// Left for a later pass: locked, changed meanwhile, or failed to settle.
+    pub skipped: u32,
+}
+
+impl AddAssign for ScanReport {
+    fn add_assign(&mut self, other: Self) {
+        self.visited += other.visited;
+        self.offered += other.offered;
+        self.deferred += other.deferred;
+        self.parked += other.parked;
+        self.skipped += other.skipped;
+    }
+}
+
+/// The tasks of one fairness key in one priority tier of one queue.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct ClassStatus {
+    /// The queue.
+    pub queue: String,
+    /// The tier.
+    pub priority: u8,
+    /// The key; `__default__` for tasks without one.
+    pub fairness_key: String,
+    /// Tasks whose time has come.
+    pub ready: u64,
+    /// Tasks that are leased.
+    pub running: u64,
+    /// Executions that are running, or that ended in the last five minutes.
+    pub dispatched: u64,
+    /// How long the oldest ready task has waited, in seconds.
+    pub oldest_wait_s: Option<f64>,
+}
+
+/// The live tasks of one queue.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct QueueStatus {
+    /// The queue.
+    pub queue: String,
+    /// Whether the whole queue is paused.
+    pub paused: bool,
+    /// Ready tasks whose time has come.
+    pub ready: u64,
+    /// Ready tasks whose time has not come.
+    pub delayed: u64,
+    /// Tasks that are leased.
+    pub running: u64,
+    /// Tasks that wait for a retry.
+    pub retry_wait: u64,
+    /// Tasks that are parked.
+    pub parked: u64,
+    /// How long the oldest ready task has waited, in seconds.
+    pub oldest_wait_s: Option<f64>,
+}
+
+/// One thing that keeps a task from starting. `Display` says it in a sentence.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "hold", rename_all = "snake_case")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's sentence names its fields")]
+pub enum Hold {
+    /// It is not available `until` then.
+    Delay { until: Timestamp },
+    /// It failed, and is retried at `until`.
+    Backoff { until: Timestamp },
+    /// Its `deadline` has passed, so the next scan parks it.
+    Deadline { deadline: Timestamp },
+    /// It is parked for this `reason`.
+    Parked { reason: String },
+    /// Its queue is paused.
+    QueuePaused,
+    /// Its key is paused.
+    KeyPaused,
+    /// Its key has `running` tasks, and may have `max_running`.
+    Cap { running: u32, max_running: u32 },
+    /// Its key has used up its `rate` `until` then.
+    Rate { rate: Rate, until: Timestamp },
+    /// Only a worker with the capabilities that it `requires` can take it.
+    Capability { requires: Vec<String> },
+    /// This many `tasks` of a more urgent tier are ready.
+    Tier { tasks: u64 },
+    /// This many other `keys` have their turn first.
+    Turn { keys: u64 },
+    /// This many older `tasks` come first: of its key under a sharing policy, else of its tier.
+    Backlog { tasks: u64 },
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Delay { until } => write!(out, "it is delayed until {until}"),
+            Self::Backoff { until } => write!(out, "it failed, and is in backoff until {until}"),
+            Self::Deadline { deadline } => write!(
+                out,
+                "its deadline passed at {deadline}; the next scan parks it"
+            ),
+            Self::Parked { reason } => {
+                write!(out, "it stays until it is redriven or cancelled ({reason})")
+            }
+            Self::QueuePaused => write!(out, "its queue is paused"),
+            Self::KeyPaused => write!(out, "its key is paused"),
+            Self::Cap {
+                running,
+                max_running,
+            } => write!(
+                out,
+                "its key is at its cap: {running} of {max_running} running"
+            ),
+            Self::Rate { rate, until } => {
+                write!(out, "its key has used up its rate of {rate} until {until}")
+            }
+            Self::Capability { requires } => write!(
+                out,
+                "it needs a worker with the capability {}",
+                requires.join(" and ")
+            ),
+            Self::Tier { tasks } => write!(out, "a more urgent priority tier has {tasks} ready"),
+            Self::Turn { keys } => write!(out, "its key's turn comes after that of {keys} more"),
+            Self::Backlog { tasks } => write!(out, "it is behind a backlog of {tasks}"),
+        }
+    }
+}
+
+/// One difference between the deployment and what [`Engine::apply`](crate::Engine::apply) was given.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// `policy` or `key`.
+    pub kind: &'static str,
+    /// The queue; none for the whole deployment.
+    pub queue: Option<String>,
+    /// The slot, or the key.
+    pub name: String,
+    /// What was there.
+    pub from: Option<String>,
+    /// What takes its place.
+    pub to: Option<String>,
+}
+
+/// One finding of [`Engine::doctor`](crate::Engine::doctor).
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Check {
+    /// What was checked.
+    pub check: &'static str,
+    /// How it stands.
+    pub status: Health,
+    /// What was found, and what to do about it.
+    pub detail: String,
+}
+
+/// How a [`Check`] stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Health {
+    /// As it should be.
+    Ok,
+    /// Tasks flow, but more slowly than they could.
+    Warning,
+    /// Something does not work.
+    Failed,
+}
+
+/// A completed task as a line of a workload.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct TaskRecord {
+    /// The task.
+    pub id: i64,
+    /// Its type.
+    pub task_type: String,
+    /// Its tier.
+    pub priority: u8,
+    /// Its tenant.
+    pub fairness_key: Option<String>,
+    /// Its weight.
+    pub fairness_weight: u16,
+    /// When it first became claimable; for a task that was retried, when it was enqueued.
+    pub arrived_at: Timestamp,
+    /// Its deadline.
+    pub deadline: Option<Timestamp>,
+    /// When its last execution was claimed.
+    pub started_at: Timestamp,
+    /// When it was completed.
+    pub finished_at: Timestamp,
+    /// Executions that failed before the last.
+    pub failures: u32,
+}

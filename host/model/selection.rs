@@ -1,0 +1,86 @@
+use super::{Invalid, TaskState, names};
+
+/// Which tasks to list, cancel or redrive. A task must meet every condition that is set.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Selection {
+    pub(crate) ids: Option<Vec<i64>>,
+    pub(crate) queue: Option<String>,
+    pub(crate) state: Option<TaskState>,
+    pub(crate) key: Option<String>,
+    pub(crate) reason: Option<String>,
+    pub(crate) after: i64,
+    pub(crate) limit: Option<u32>,
+}
+
+impl Selection {
+    /// Every task.
+    pub fn all() -> Self {
+        Self::default()
+    }
+
+    /// Only these tasks.
+    pub fn ids(self, ids: impl IntoIterator<Item = i64>) -> Self {
+        Self {
+            ids: Some(ids.into_iter().collect()),
+            ..self
+        }
+    }
+
+    /// Only tasks on this queue.
+    pub fn queue(self, queue: impl Into<String>) -> Self {
+        Self {
+            queue: Some(queue.into()),
+            ..self
+        }
+    }
+
+    /// Only tasks in this state.
+    pub fn state(self, state: TaskState) -> Self {
+        Self {
+            state: Some(state),
+            ..self
+        }
+    }
+
+    /// Only tasks with this fairness key; `__default__` selects those without one.
+    pub fn key(self, key: impl AsRef<str>) -> Self {
+        Self {
+            key: Some(names::normalize_key(key.as_ref()).unwrap_or_default()),
+            ..self
+        }
+    }
+
+    /// Only parked tasks whose reason contains this text.
+    pub fn reason(self, reason: impl Into<String>) -> Self {
+        Self {
+            reason: Some(reason.into()),
+            ..self
+        }
+    }
+
+    /// Only tasks with a greater id: the way to page.
+    pub fn after(self, id: i64) -> Self {
+        Self { after: id, ..self }
+    }
+
+    /// At most this many, lowest ids first.
+    pub fn limit(self, limit: u32) -> Self {
+        Self {
+            limit: Some(limit),
+            ..self
+        }
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), Invalid> {
+        self.queue
+            .iter()
+            .try_for_each(|queue| names::check_name("queue", queue))?;
+        self.key
+            .iter()
+            .try_for_each(|key| names::check_key("key", key))?;
+        self.reason
+            .iter()
+            .try_for_each(|reason| names::check_text("reason", reason, 8192))
+    }
+}

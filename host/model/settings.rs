@@ -1,0 +1,38 @@
+use std::time::Duration;
+
+use super::Limits;
+
+/// One host's settings. [`EngineBuilder`](crate::EngineBuilder) documents each.
+#[derive(Debug, Clone)]
+pub(crate) struct Settings {
+    pub limits: Limits,
+    pub retention: Duration,
+    pub event_retention: Duration,
+    pub scan_batch: u32,
+    pub scan_interval: Duration,
+    pub poll_interval: Duration,
+    pub stall_timeout: Duration,
+    pub host_name: String,
+}
+
+impl Settings {
+    pub fn keeps_finished(&self) -> bool {
+        !self.retention.is_zero()
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let unique = uuid::Uuid::new_v4().simple().to_string();
+        Self {
+            limits: Limits::default(),
+            retention: Duration::from_hours(24),
+            event_retention: Duration::from_hours(24),
+            scan_batch: 32,
+            scan_interval: Duration::from_millis(500),
+            poll_interval: Duration::from_secs(1),
+            stall_timeout: Duration::from_secs(10),
+            host_name: format!("pid-{}-{}", std::process::id(), &unique[..6]),
+        }
+    }
+}
