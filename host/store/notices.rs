@@ -1,0 +1,64 @@
+//! Wake-ups from other hosts, by LISTEN and NOTIFY.
+
+use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
+
+use super::{Result, Store};
+
+/// What `turnwise.announce` can say.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Notice {
+    /// This queue may have new work.
+    Ready(String),
+    /// A policy, a key or a pause changed.
+    Deployment,
+    /// A probe, or something that a later release or a stranger sent.
+    Other,
+}
+
+/// A connection of its own that listens on the schema's channel.
+pub(crate) struct Listener(PgListener);
+
+impl Store {
+    /// Listens through `direct` if given. The application's pool gives up none of its connections.
+    pub async fn listen(&self, direct: Option<&PgConnectOptions>) -> Result<Listener> {
+        let options = direct
+            .cloned()
+            .unwrap_or_else(|| (*self.pool().connect_options()).clone());
+        let pool = PgPoolOptions::new()
+            .max_connections(1)
+            .max_lifetime(None)
+            .idle_timeout(None)
+            .connect_lazy_with(options);
+        let mut listener = PgListener::connect_with(&pool).await?;
+        listener.eager_reconnect(false);
+        listener.listen(self.schema()).await?;
+        Ok(Listener(listener))
+    }
+
+    /// Sends a notice that only proves that notices arrive.
+    pub async fn probe(&self) -> Result<()> {
+        let mut tx = self.begin_inquiry().await?;
+        tx.run(tx.query("SELECT turnwise.announce('probe')"))
+            .await?;
+        tx.commit().await
+    }
+}
+
+impl Listener {
+    /// An error means that notices may have been missed, and that this listener is spent.
+    pub async fn next(&mut self) -> Result<Notice> {
+        let closed = || std::io::Error::from(std::io::ErrorKind::ConnectionAborted);
+        let notification = self.0.try_recv().await?.ok_or_else(closed)?;
+        Ok(match notification.payload() {
+            "deployment" => Notice::Deployment,
+            other => other
+                .strip_prefix("ready:")
+                .map_or(Notice::Other, |queue| Notice::Ready(queue.into())),
+        })
+    }
+
+    /// A round trip, to find a connection that has gone silent.
+    pub async fn ping(&mut self) -> Result<()> {
+        sqlx::raw_sql("SELECT").execute(&mut self.0).await.map(drop)
+    }
+}
