@@ -1,0 +1,62 @@
+//! What the deciding code needs of a queue. Postgres provides it, and so does the simulator.
+
+use std::collections::HashSet;
+
+use crate::Result;
+use crate::model::backlog::{Charge, Class, ClassId, Position, Ready, Want};
+use crate::model::{Controls, Timestamp, Usage};
+
+/// The due tasks of one queue that are of the worker's types, for the length of one claim.
+pub(crate) trait Backlog {
+    /// The oldest tasks after `after`, in order, without those of held keys.
+    async fn oldest(
+        &mut self,
+        allowance: &Allowance<'_>,
+        after: Option<Position>,
+        limit: usize,
+    ) -> Result<Vec<Ready>>;
+
+    /// Awake classes by tier, pass and turn, without held keys and those in `left`.
+    async fn least_served(
+        &mut self,
+        allowance: &Allowance<'_>,
+        left: &[ClassId],
+        limit: usize,
+    ) -> Result<Vec<Class>>;
+
+    /// The tasks that `wants` ask for: each class's oldest first, and only those that the worker is capable of.
+    async fn heads(&mut self, wants: &[Want<'_>]) -> Result<Vec<Ready>>;
+
+    /// Leases what it can of `ids`. Another claimer may hold a task, or the hosting server refuse it.
+    async fn lease(&mut self, ids: &[i64]) -> Result<HashSet<i64>>;
+
+    /// Records what the classes owe, and puts to sleep those with nothing due.
+    async fn settle(&mut self, classes: &[(ClassId, Option<Charge>)]) -> Result<()>;
+}
+
+/// What the host's controls let one claim take.
+pub(crate) struct Allowance<'a> {
+    pub queue: &'a str,
+    pub now: Timestamp,
+    pub controls: &'a Controls,
+    pub usage: Usage,
+}
+
+impl Allowance<'_> {
+    pub fn room(&self, key: &str) -> u32 {
+        self.controls.room(key, &self.usage, self.now)
+    }
+
+    pub fn spend(&mut self, key: &str) {
+        self.controls.spend(key, &mut self.usage, self.now);
+    }
+
+    pub fn held(&self) -> Vec<String> {
+        self.controls.held(&self.usage, self.now)
+    }
+
+    /// The operator's weight for the key, else the one that its task asks for.
+    pub fn weight(&self, key: &str, asked: u16) -> u16 {
+        self.controls.of(key).weight.unwrap_or(asked)
+    }
+}

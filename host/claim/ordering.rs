@@ -1,0 +1,176 @@
+//! Claims under an `ordering` policy: page through the oldest tasks, and try each batch in the
+//! policy's order.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::backlog::{Allowance, Backlog};
+use crate::Result;
+use crate::model::backlog::{Position, Ready};
+use crate::model::duration::unix_millis;
+use crate::model::seed;
+use crate::policy::{Batch, BatchClass, Candidate, Guarded, MAX_ITEMS};
+
+/// The most tasks that one read fetches when a claim has had to page on.
+const READ_AHEAD: usize = 2000;
+
+/// Leases up to `slots` tasks, and returns their ids in start order.
+pub(crate) async fn claim(
+    backlog: &mut impl Backlog,
+    policy: &Guarded,
+    allowance: &mut Allowance<'_>,
+    slots: u32,
+) -> Result<Vec<i64>> {
+    let window = policy.window_for(slots).await?;
+    let slots = slots as usize;
+    let mut pages = Pages::new(
+        (window.size as usize).min(MAX_ITEMS as usize),
+        window.max_batches,
+        slots,
+    );
+    let mut ordered = VecDeque::new();
+    let mut leased = Vec::new();
+
+    while leased.len() < slots {
+        // Enough tries to fill the claim, so that one statement leases them all.
+        let mut tries: Vec<Ready> = Vec::new();
+        let mut tried: HashMap<String, u32> = HashMap::new();
+        while leased.len() + tries.len() < slots {
+            let Some(task) = ordered.pop_front() else {
+                let batch = pages.next(backlog, allowance).await?;
+                if batch.is_empty() {
+                    break;
+                }
+                ordered = order(policy, allowance, batch).await?;
+                continue;
+            };
+            // A task that is skipped here has used its class's turn in the order.
+            let room = allowance.room(&task.key);
+            if !task.capable || room == 0 {
+                continue;
+            }
+            if room != u32::MAX {
+                let count = tried.entry(task.key.clone()).or_default();
+                if *count == room {
+                    // Whether it fits depends on how the tries before it go.
+                    ordered.push_front(task);
+                    break;
+                }
+                *count += 1;
+            }
+            tries.push(task);
+        }
+        if tries.is_empty() {
+            break;
+        }
+        let ids: Vec<i64> = tries.iter().map(|task| task.position.id).collect();
+        let taken = backlog.lease(&ids).await?;
+        for task in tries
+            .iter()
+            .filter(|task| taken.contains(&task.position.id))
+        {
+            allowance.spend(&task.key);
+            leased.push(task.position.id);
+        }
+    }
+    Ok(leased)
+}
+
+/// The queue in batches. Several are read at once, but each is ordered by itself.
+struct Pages {
+    size: usize,
+    batches_left: usize,
+    batches_per_read: usize,
+    unordered: VecDeque<Ready>,
+    after: Option<Position>,
+    ended: bool,
+}
+
+impl Pages {
+    fn new(size: usize, max_batches: Option<u32>, slots: usize) -> Self {
+        Self {
+            size,
+            batches_left: max_batches.map_or(usize::MAX, |batches| batches as usize),
+            batches_per_read: slots.div_ceil(size),
+            unordered: VecDeque::new(),
+            after: None,
+            ended: false,
+        }
+    }
+
+    /// Empty at the end.
+    async fn next(
+        &mut self,
+        backlog: &mut impl Backlog,
+        allowance: &Allowance<'_>,
+    ) -> Result<Vec<Ready>> {
+        if self.batches_left == 0 {
+            return Ok(Vec::new());
+        }
+        if self.unordered.is_empty() && !self.ended {
+            let limit = self.size * self.batches_per_read.min(self.batches_left);
+            self.unordered = backlog.oldest(allowance, self.after, limit).await?.into();
+            self.after = self.unordered.back().map(|task| task.position);
+            self.ended = self.unordered.len() < limit;
+            self.batches_per_read = (self.batches_per_read * 2).min(READ_AHEAD.div_ceil(self.size));
+        }
+        self.batches_left -= 1;
+        Ok(self
+            .unordered
+            .drain(..self.size.min(self.unordered.len()))
+            .collect())
+    }
+}
+
+async fn order(
+    policy: &Guarded,
+    allowance: &Allowance<'_>,
+    tasks: Vec<Ready>,
+) -> Result<VecDeque<Ready>> {
+    let order = policy.order(&batch(allowance, &tasks)).await?;
+    let mut tasks: Vec<Option<Ready>> = tasks.into_iter().map(Some).collect();
+    Ok(order
+        .into_iter()
+        .filter_map(|index| tasks[index as usize].take())
+        .collect())
+}
+
+fn batch(allowance: &Allowance<'_>, tasks: &[Ready]) -> Batch {
+    let (mut keys, mut types) = (Names::default(), Names::default());
+    let candidates = tasks.iter().map(|task| Candidate {
+        class: keys.index(&task.key),
+        task_type: types.index(&task.task_type),
+        priority: task.position.priority,
+        weight: allowance.weight(&task.key, task.weight),
+        attempts: task.attempts,
+        ready_at: unix_millis(task.position.available_at),
+        deadline: task.deadline.map(unix_millis),
+    });
+    let class = |key: &str| BatchClass {
+        key: key.into(),
+        attributes: allowance.controls.attributes(key),
+    };
+    Batch {
+        now: unix_millis(allowance.now),
+        seed: seed(allowance.now.timestamp_millis(), tasks[0].position.id),
+        queue: allowance.queue.into(),
+        candidates: candidates.collect(),
+        classes: keys.in_order.into_iter().map(class).collect(),
+        task_types: types.in_order.into_iter().map(String::from).collect(),
+    }
+}
+
+/// Numbers names in the order that they are first seen.
+#[derive(Default)]
+struct Names<'a> {
+    in_order: Vec<&'a str>,
+    indexes: HashMap<&'a str, u32>,
+}
+
+impl<'a> Names<'a> {
+    fn index(&mut self, name: &'a str) -> u32 {
+        *self.indexes.entry(name).or_insert_with(|| {
+            self.in_order.push(name);
+            self.in_order.len() as u32 - 1
+        })
+    }
+}

@@ -1,0 +1,203 @@
+//! Brings the deployment to a described state, in one transaction.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::bind::{self, Vetted};
+use super::{Deployment, summarize};
+use crate::Result;
+use crate::model::{Binding, Change, Invalid, KeyChange, KeySettings, Payload, PolicySource};
+use crate::store::Tx;
+
+/// The policies and key settings that a deployment should have.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct Manifest {
+    policies: Vec<PolicySource>,
+    keys: Vec<KeyChange>,
+    prune: bool,
+}
+
+impl Manifest {
+    /// A manifest that names nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a policy to bind.
+    pub fn policy(mut self, policy: impl Into<PolicySource>) -> Self {
+        self.policies.push(policy.into());
+        self
+    }
+
+    /// Adds a key. Its lasting settings become exactly these; temporary ones stay on top.
+    pub fn key(mut self, key: KeyChange) -> Self {
+        self.keys.push(key);
+        self
+    }
+
+    /// Also removes the bindings and lasting key settings that the manifest does not name.
+    pub fn prune(self, prune: bool) -> Self {
+        Self { prune, ..self }
+    }
+}
+
+impl Deployment {
+    /// Makes the changes either way, so that a dry run meets the same errors; `commit` keeps them.
+    pub async fn apply(&self, manifest: &Manifest, commit: bool) -> Result<Vec<Change>> {
+        let (mut policies, mut slots, mut keys) = (Vec::new(), HashSet::new(), HashSet::new());
+        for source in &manifest.policies {
+            let vetted = self.vet(source).await?;
+            if !slots.insert((&source.queue, vetted.slot)) {
+                return Err(Invalid::expected(
+                    "policy",
+                    format_args!("the only {} policy of its queue", vetted.slot),
+                    &source.name,
+                )
+                .into());
+            }
+            policies.push(vetted);
+        }
+        for change in &manifest.keys {
+            change.validate()?;
+            if !keys.insert((&change.queue, &change.key)) || change.lasting.is_some() {
+                return Err(Invalid::expected(
+                    "key",
+                    "named once for a queue, and with no expiry",
+                    &change.key,
+                )
+                .into());
+            }
+        }
+        let mut tx = self.store.begin_change().await?;
+        let mut changes = apply_policies(&mut tx, &policies, manifest.prune).await?;
+        changes.extend(apply_keys(&mut tx, &manifest.keys, manifest.prune).await?);
+        if commit && !changes.is_empty() {
+            tx.commit().await?;
+        }
+        Ok(changes)
+    }
+}
+
+async fn apply_policies(
+    tx: &mut Tx<'_>,
+    policies: &[Vetted<'_>],
+    prune: bool,
+) -> Result<Vec<Change>> {
+    let bindings = tx.current_bindings().await?;
+    let mut unnamed: BTreeMap<_, _> = bindings
+        .iter()
+        .map(|binding| ((&binding.queue, binding.slot), binding))
+        .collect();
+    let mut changes = Vec::new();
+    let mut note = |from: Option<&Binding>, to: Binding| {
+        let (from, name) = (from.and_then(describe_binding), to.slot.to_string());
+        changes.push(Change {
+            kind: "policy",
+            name,
+            from,
+            to: describe_binding(&to),
+            queue: to.queue,
+        });
+    };
+    for policy in policies {
+        let current = unnamed.remove(&(&policy.source.queue, policy.slot));
+        if !current.is_some_and(|current| policy.is(current)) {
+            note(current, policy.bind(tx, current).await?);
+        }
+    }
+    for current in unnamed
+        .into_values()
+        .filter(|current| prune && current.digest.is_some())
+    {
+        note(Some(current), bind::unbind(tx, current).await?);
+    }
+    Ok(changes)
+}
+
+async fn apply_keys(tx: &mut Tx<'_>, keys: &[KeyChange], prune: bool) -> Result<Vec<Change>> {
+    let mut lasting = tx.layers(None, None).await?;
+    lasting.retain(|layer| layer.expires_at.is_none());
+    let mut unnamed: BTreeMap<_, _> = summarize(lasting)
+        .into_iter()
+        .map(|key| ((key.queue.clone(), key.key.clone()), describe_key(&key)))
+        .collect();
+    let mut changes = Vec::new();
+    for change in keys {
+        let mut wanted = KeySettings::default();
+        change
+            .settings
+            .iter()
+            .for_each(|setting| wanted.lay(setting));
+        let (from, to) = (
+            unnamed.remove(&(change.queue.clone(), change.key.clone())),
+            Some(describe_key(&wanted)),
+        );
+        if from != to {
+            tx.clear_key(change.queue.as_deref(), &change.key, false)
+                .await?;
+            tx.set_key_beneath(change).await?;
+            changes.push(Change {
+                kind: "key",
+                queue: change.queue.clone(),
+                name: change.key.clone(),
+                from,
+                to,
+            });
+        }
+    }
+    for ((queue, key), from) in unnamed.into_iter().filter(|_| prune) {
+        tx.clear_key(queue.as_deref(), &key, false).await?;
+        changes.push(Change {
+            kind: "key",
+            queue,
+            name: key,
+            from: Some(from),
+            to: None,
+        });
+    }
+    Ok(changes)
+}
+
+fn describe_binding(binding: &Binding) -> Option<String> {
+    let digest = binding.digest.as_deref()?;
+    Some(format!(
+        "{} ({digest:.19}) {}",
+        binding.name.as_deref()?,
+        binding.config.as_json()
+    ))
+}
+
+fn describe_key(key: &KeySettings) -> String {
+    let lifted = |field: &str| {
+        key.unlimited
+            .iter()
+            .any(|name| name == field)
+            .then(|| "none".to_owned())
+    };
+    let fields = [
+        ("weight", key.weight.map(|weight| weight.to_string())),
+        (
+            "max_running",
+            key.max_running
+                .map(|cap| cap.to_string())
+                .or_else(|| lifted("max_running")),
+        ),
+        (
+            "rate",
+            key.rate.map(String::from).or_else(|| lifted("rate")),
+        ),
+        ("paused", key.paused.map(|paused| paused.to_string())),
+        (
+            "attributes",
+            key.attributes
+                .as_ref()
+                .map(Payload::as_json)
+                .map(String::from),
+        ),
+    ];
+    let set: Vec<String> = fields
+        .into_iter()
+        .filter_map(|(name, value)| Some(format!("{name}={}", value?)))
+        .collect();
+    set.join(" ")
+}

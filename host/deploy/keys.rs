@@ -1,0 +1,70 @@
+//! Changes key settings and pauses.
+
+use std::collections::BTreeMap;
+
+use super::Deployment;
+use super::bind::check_scope;
+use crate::Result;
+use crate::model::{KeyChange, KeySettings, Layer, Timestamp, names};
+
+impl Deployment {
+    pub async fn set_key(&self, change: &KeyChange) -> Result<KeySettings> {
+        change.validate()?;
+        let mut tx = self.store.begin_change().await?;
+        tx.set_key(change).await?;
+        let layers = tx
+            .layers(change.queue.as_deref(), Some(&change.key))
+            .await?;
+        tx.commit().await?;
+        let own = summarize(layers)
+            .into_iter()
+            .find(|settings| settings.queue == change.queue);
+        Ok(own.unwrap_or_else(|| KeySettings {
+            key: change.key.clone(),
+            queue: change.queue.clone(),
+            ..KeySettings::default()
+        }))
+    }
+
+    pub async fn clear_key(&self, key: &str, queue: Option<&str>) -> Result<bool> {
+        let key = names::settings_key(key)?;
+        check_scope(queue)?;
+        let mut tx = self.store.begin_change().await?;
+        let cleared = tx.clear_key(queue, &key, true).await?;
+        if cleared {
+            tx.commit().await?;
+        }
+        Ok(cleared)
+    }
+
+    pub async fn set_paused(&self, queue: &str, paused: bool) -> Result<()> {
+        check_scope(Some(queue))?;
+        let mut tx = self.store.begin_change().await?;
+        tx.set_paused(queue, paused).await?;
+        Ok(tx.commit().await?)
+    }
+}
+
+/// What `layers`, lowest first, come to for each queue and key that they name.
+pub(crate) fn summarize(layers: Vec<Layer>) -> Vec<KeySettings> {
+    let mut keys: BTreeMap<_, (KeySettings, BTreeMap<&str, Option<Timestamp>>)> = BTreeMap::new();
+    for Layer {
+        queue,
+        key,
+        setting,
+        expires_at,
+    } in layers
+    {
+        let (settings, expiries) = keys.entry((queue, key)).or_default();
+        settings.lay(&setting);
+        expiries.insert(setting.field(), expires_at);
+    }
+    keys.into_iter()
+        .map(|((queue, key), (settings, expiries))| KeySettings {
+            queue,
+            key,
+            expires_at: expiries.into_values().flatten().min(),
+            ..settings
+        })
+        .collect()
+}

@@ -1,0 +1,164 @@
+//! For operators: policies, keys and pauses, and tasks that need a hand.
+
+use super::Engine;
+use crate::Result;
+use crate::deploy::{HOST_SILENCE, Manifest, summarize};
+use crate::model::{
+    Binding, Change, EventKind, HostPolicy, KeyChange, KeySettings, PolicySlot, PolicySource,
+    Selection, Task, TaskState, names,
+};
+use crate::store::{Changes, Locked, Tx};
+
+impl Engine {
+    /// Binds a policy on every host. Binding what is already bound changes nothing; a policy or
+    /// config that is refused leaves the active one in place.
+    pub async fn use_policy(&self, policy: impl Into<PolicySource>) -> Result<Binding> {
+        self.0.deployment.bind(&policy.into()).await
+    }
+
+    /// Returns a queue's slot to the deployment's policy, or the deployment's to the built-in default.
+    pub async fn unbind_policy(&self, slot: PolicySlot, queue: Option<&str>) -> Result<Binding> {
+        self.0.deployment.unbind(queue, slot).await
+    }
+
+    /// Returns a slot to what it held before its last change. Doing it again goes further back.
+    pub async fn rollback_policy(&self, slot: PolicySlot, queue: Option<&str>) -> Result<Binding> {
+        self.0.deployment.roll_back(queue, slot).await
+    }
+
+    /// The policies in force: the deployment's two, then those of single queues.
+    pub async fn policies(&self) -> Result<Vec<Binding>> {
+        self.0.deployment.in_force().await
+    }
+
+    /// Every change of policy, oldest first; with `queue`, its own and the deployment's.
+    pub async fn policy_history(&self, queue: Option<&str>) -> Result<Vec<Binding>> {
+        let mut tx = self.inquire_about(queue).await?;
+        let history = tx.binding_history(queue).await?;
+        tx.commit().await?;
+        Ok(history)
+    }
+
+    /// What each [started](Self::start) host runs.
+    pub async fn hosts(&self) -> Result<Vec<HostPolicy>> {
+        let mut tx = self.0.store.begin_inquiry().await?;
+        let hosts = tx.host_policies(HOST_SILENCE).await?;
+        tx.commit().await?;
+        Ok(hosts)
+    }
+
+    /// Makes the deployment match `manifest`, all at once, and returns what changed.
+    pub async fn apply(&self, manifest: &Manifest) -> Result<Vec<Change>> {
+        self.0.deployment.apply(manifest, true).await
+    }
+
+    /// What [`apply`](Self::apply) would change.
+    pub async fn diff(&self, manifest: &Manifest) -> Result<Vec<Change>> {
+        self.0.deployment.apply(manifest, false).await
+    }
+
+    /// Changes a key's controls, from the very next claim on any host.
+    pub async fn set_key(&self, change: &KeyChange) -> Result<KeySettings> {
+        self.0.deployment.set_key(change).await
+    }
+
+    /// Removes what is set for a key on `queue`, or what is set for it on every queue.
+    /// Returns whether there was anything.
+    pub async fn clear_key(&self, key: &str, queue: Option<&str>) -> Result<bool> {
+        self.0.deployment.clear_key(key, queue).await
+    }
+
+    /// What is set for each key; with `queue`, only what bears on that queue.
+    pub async fn keys(&self, queue: Option<&str>) -> Result<Vec<KeySettings>> {
+        let mut tx = self.inquire_about(queue).await?;
+        let layers = tx.layers(queue, None).await?;
+        tx.commit().await?;
+        Ok(summarize(layers))
+    }
+
+    /// Stops all claims on a queue. Enqueueing and running tasks go on.
+    pub async fn pause_queue(&self, queue: &str) -> Result<()> {
+        self.0.deployment.set_paused(queue, true).await
+    }
+
+    /// Lets claims on a queue go on.
+    pub async fn resume_queue(&self, queue: &str) -> Result<()> {
+        self.0.deployment.set_paused(queue, false).await
+    }
+
+    /// Cancels the selected live tasks in one transaction, and returns them. A running task's slot
+    /// is free at once; its worker learns of it at the next heartbeat, as a lost lease.
+    pub async fn cancel(&self, selection: &Selection) -> Result<Vec<Task>> {
+        let (mut tx, rows) = self.lock_selected(selection).await?;
+        let ids: Vec<i64> = rows.iter().map(|row| row.task.id).collect();
+        tx.cancel(&ids, self.0.settings.keeps_finished()).await?;
+        tx.commit().await?;
+        let cancelled = |row: Locked| Task {
+            state: TaskState::Cancelled,
+            lease_expires_at: None,
+            retry_at: None,
+            reason: None,
+            ..row.task
+        };
+        Ok(rows.into_iter().map(cancelled).collect())
+    }
+
+    /// Makes the parked ones among the selected tasks ready again in one transaction, with their
+    /// attempts and retry window reset and a passed deadline dropped, and returns them.
+    /// One whose unique key a live task has taken meanwhile is returned still parked.
+    pub async fn redrive(&self, selection: &Selection) -> Result<Vec<Task>> {
+        if selection
+            .state
+            .is_some_and(|state| state != TaskState::Parked)
+        {
+            return Ok(Vec::new());
+        }
+        let (mut tx, rows) = self
+            .lock_selected(&selection.clone().state(TaskState::Parked))
+            .await?;
+        let (now, _) = tx.moment().await?;
+        let (mut changes, mut tasks) = (Changes::default(), Vec::new());
+        for mut row in rows {
+            if !tx.retake_unique_key(&row.task).await? {
+                tasks.push(row.task);
+                continue;
+            }
+            row.first_failed_at = None;
+            row.task.attempts = 0;
+            row.task.deadline = row.task.deadline.filter(|deadline| *deadline > now);
+            tasks.push(
+                changes
+                    .make_ready(row, now, Some(EventKind::Redriven))
+                    .clone(),
+            );
+        }
+        tx.write(changes).await?;
+        tx.commit().await?;
+        Ok(tasks)
+    }
+
+    async fn lock_selected(&self, selection: &Selection) -> Result<(Tx<'static>, Vec<Locked>)> {
+        selection.validate()?;
+        let mut tx = self.0.store.begin_inquiry().await?;
+        let ids: Vec<i64> = tx
+            .list(selection, false)
+            .await?
+            .iter()
+            .map(|task| task.id)
+            .collect();
+        tx.commit().await?;
+        let mut tx = self.0.store.begin().await?;
+        let mut rows = tx.lock(&ids).await?;
+        // A task may have moved on since it was listed.
+        let state = selection
+            .state
+            .or(selection.reason.as_ref().map(|_| TaskState::Parked));
+        rows.retain(|row| state.is_none_or(|state| row.task.state == state));
+        Ok((tx, rows))
+    }
+
+    async fn inquire_about(&self, queue: Option<&str>) -> Result<Tx<'static>> {
+        queue.map_or(Ok(()), |queue| names::check_name("queue", queue))?;
+        Ok(self.0.store.begin_inquiry().await?)
+    }
+}

@@ -1,0 +1,72 @@
+//! For producers: enqueueing.
+
+use std::slice;
+
+use sqlx::{Postgres, Transaction};
+
+use super::Engine;
+use crate::model::NewTask;
+use crate::{Error, Result};
+
+impl Engine {
+    /// Enqueues one task, and returns its id.
+    pub async fn enqueue(&self, task: &NewTask) -> Result<i64> {
+        only(self.enqueue_all(slice::from_ref(task)).await)
+    }
+
+    /// Enqueues all of `tasks` or none, and returns their ids in order.
+    pub async fn enqueue_all(&self, tasks: &[NewTask]) -> Result<Vec<i64>> {
+        let ids = self.insert(tasks, None).await?;
+        self.0.waiting.wake_unless_listening(
+            tasks
+                .chunk_by(|a, b| a.queue == b.queue)
+                .map(|run| run[0].queue_name()),
+        );
+        Ok(ids)
+    }
+
+    /// Enqueues one task in the application's transaction: it exists only if that commits.
+    pub async fn enqueue_in(
+        &self,
+        transaction: &mut Transaction<'_, Postgres>,
+        task: &NewTask,
+    ) -> Result<i64> {
+        only(
+            self.enqueue_all_in(transaction, slice::from_ref(task))
+                .await,
+        )
+    }
+
+    /// Like [`enqueue_all`](Self::enqueue_all), in the application's transaction. A refused task
+    /// leaves the transaction usable.
+    pub async fn enqueue_all_in(
+        &self,
+        transaction: &mut Transaction<'_, Postgres>,
+        tasks: &[NewTask],
+    ) -> Result<Vec<i64>> {
+        self.insert(tasks, Some(transaction)).await
+    }
+
+    async fn insert(
+        &self,
+        tasks: &[NewTask],
+        transaction: Option<&mut Transaction<'_, Postgres>>,
+    ) -> Result<Vec<i64>> {
+        for (index, task) in tasks.iter().enumerate() {
+            task.validate(self.limits())
+                .map_err(|invalid| Error::InvalidTask { index, invalid })?;
+        }
+        if tasks.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.0.store.enqueue(tasks, transaction).await
+    }
+}
+
+fn only(ids: Result<Vec<i64>>) -> Result<i64> {
+    match ids {
+        Ok(ids) => Ok(ids[0]),
+        Err(Error::InvalidTask { invalid, .. }) => Err(invalid.into()),
+        Err(error) => Err(error),
+    }
+}

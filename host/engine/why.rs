@@ -1,0 +1,90 @@
+//! Explains why a task has not started.
+
+use super::Engine;
+use crate::Result;
+use crate::model::{Hold, Task, TaskState};
+use crate::policy::Interface;
+
+impl Engine {
+    /// What keeps a task from starting. With nothing listed, it is running, has finished, or is
+    /// next for any worker that takes its type.
+    pub async fn why(&self, id: i64) -> Result<(Task, Vec<Hold>)> {
+        let task = self.task(id).await?;
+        let holds = match task.state {
+            TaskState::Ready => self.holds_on_ready(&task).await?,
+            TaskState::RetryWait => task
+                .retry_at
+                .map(|until| Hold::Backoff { until })
+                .into_iter()
+                .collect(),
+            TaskState::Parked => vec![Hold::Parked {
+                reason: task.reason.clone().unwrap_or_default(),
+            }],
+            TaskState::Leased | TaskState::Done | TaskState::Cancelled => Vec::new(),
+        };
+        Ok((task, holds))
+    }
+
+    async fn holds_on_ready(&self, task: &Task) -> Result<Vec<Hold>> {
+        let (queue, key) = (task.queue.as_str(), task.class());
+        let deployment = &self.0.deployment;
+        deployment.refresh().await?;
+        deployment.forget_controls(queue);
+        let plan = deployment.plan(queue).await?;
+        let sharing = plan.policy.interface == Interface::Sharing;
+        if sharing {
+            // A key has no turn until its markers are folded.
+            crate::upkeep::tidy(&self.0.store, queue).await?;
+        }
+        let mut tx = self.0.store.begin_inquiry().await?;
+        let (now, _) = tx.moment().await?;
+        let usage = tx.usage(queue, &plan.controls).await?;
+        let ahead = tx.ahead_of(task, &plan.controls.held(&usage, now)).await?;
+        tx.commit().await?;
+
+        let settings = plan.controls.of(key);
+        let running = usage.running.get(key).copied().unwrap_or(0);
+        let spent = plan
+            .controls
+            .bucket(key, &usage, now)
+            .filter(|(bucket, rate)| bucket.tokens(*rate) == 0);
+        let older = if sharing {
+            ahead.in_class
+        } else {
+            ahead.in_tier
+        };
+        let due = task.available_at <= now;
+        let holds = [
+            task.deadline
+                .filter(|deadline| *deadline <= now)
+                .map(|deadline| Hold::Deadline { deadline }),
+            (!due).then_some(Hold::Delay {
+                until: task.available_at,
+            }),
+            plan.paused.then_some(Hold::QueuePaused),
+            (settings.paused == Some(true)).then_some(Hold::KeyPaused),
+            settings
+                .max_running
+                .filter(|cap| running >= *cap)
+                .map(|max_running| Hold::Cap {
+                    running,
+                    max_running,
+                }),
+            spent.map(|(bucket, rate)| Hold::Rate {
+                rate,
+                until: bucket.next_token_at(rate),
+            }),
+            (!task.requires.is_empty()).then(|| Hold::Capability {
+                requires: task.requires.clone(),
+            }),
+            (due && ahead.in_urgent_tiers > 0).then_some(Hold::Tier {
+                tasks: ahead.in_urgent_tiers,
+            }),
+            (due && sharing && ahead.classes > 0).then_some(Hold::Turn {
+                keys: ahead.classes,
+            }),
+            (due && older > 0).then_some(Hold::Backlog { tasks: older }),
+        ];
+        Ok(holds.into_iter().flatten().collect())
+    }
+}

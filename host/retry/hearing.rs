@@ -1,0 +1,195 @@
+//! One transaction in which retry policies rule on locked tasks.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::ruling::{Ruling, rule};
+use crate::Result;
+use crate::deploy::{Active, Deployment, RetryPlan};
+use crate::model::duration::unix_millis;
+use crate::model::{Failure, Limits, Task, Timestamp, seed, text};
+use crate::policy::{self, Cause, Guarded, MAX_ITEMS};
+use crate::store::{Changes, Ending, Locked, Retry, Tx};
+
+/// Stored in place of a digest for a verdict that the stand-in gave.
+const STAND_IN: &str = "stand-in";
+
+const PERMANENT: &str = "parked: permanent failure";
+
+pub(crate) struct Hearing<'a> {
+    pub tx: Tx<'static>,
+    pub changes: Changes,
+    plan: RetryPlan,
+    deployment: &'a Deployment,
+    limits: &'a Limits,
+    asked: Vec<(Arc<Active>, Guarded)>,
+}
+
+/// A locked task with its latest failure.
+pub(super) struct Case {
+    pub row: Locked,
+    pub retry: Retry,
+}
+
+impl<'a> Hearing<'a> {
+    pub async fn begin(deployment: &'a Deployment, limits: &'a Limits) -> Result<Self> {
+        let (tx, plan) = deployment.begin_deciding().await?;
+        Ok(Self {
+            tx,
+            changes: Changes::default(),
+            plan,
+            deployment,
+            limits,
+            asked: Vec::new(),
+        })
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.plan.now
+    }
+
+    /// The revision of the retry policy that this host runs for `queue`.
+    pub fn revision(&self, queue: &str) -> i64 {
+        self.plan.policy(queue).revision
+    }
+
+    /// Ends leased executions in failure, and returns the tasks as they will stand.
+    pub async fn fail(
+        &mut self,
+        failures: Vec<(Locked, &Failure)>,
+        ending: Ending,
+    ) -> Result<Vec<Task>> {
+        let now = self.now();
+        let (mut tasks, mut cases) = (Vec::new(), Vec::new());
+        for (mut row, failure) in failures {
+            row.outcome = Some(ending.as_str().into());
+            row.first_failed_at.get_or_insert(now);
+            row.task.last_error = Some(text::storable(&failure.error, self.limits.error_bytes));
+            if failure.permanent {
+                tasks.push(self.changes.park(row, PERMANENT.into()).clone());
+                continue;
+            }
+            let cause = match ending {
+                Ending::Expired => "lease-expired",
+                _ if failure.timed_out => "timed-out",
+                _ => "failed",
+            };
+            let retry = Retry {
+                task_id: row.task.id,
+                queue: row.task.queue.clone(),
+                failed_at: now,
+                cause: cause.into(),
+                error_kind: text::storable(&failure.kind, 128),
+                retry_after_ms: failure
+                    .retry_after
+                    .map(|delay| delay.as_millis().min(i64::MAX as u128) as i64),
+                retry_at: now,
+                expires_at: None,
+                policy_digest: String::new(),
+                revision: None,
+            };
+            cases.push(Case { row, retry });
+        }
+        for (Case { row, retry }, ruling) in self.hear(cases).await? {
+            let task = match ruling {
+                Ruling::Park(reason) => self.changes.park(row, reason),
+                Ruling::Wait { .. } | Ruling::Offer { .. } => self.changes.wait(row, retry),
+            };
+            tasks.push(task.clone());
+        }
+        Ok(tasks)
+    }
+
+    /// Asks each queue's policy. A case comes back with its `retry` as the ruling leaves it.
+    pub(super) async fn hear(&mut self, cases: Vec<Case>) -> Result<Vec<(Case, Ruling)>> {
+        let now = self.now();
+        let mut by_queue: BTreeMap<String, Vec<Case>> = BTreeMap::new();
+        for case in cases {
+            by_queue
+                .entry(case.retry.queue.clone())
+                .or_default()
+                .push(case);
+        }
+        let mut rulings = Vec::new();
+        for (queue, cases) in by_queue {
+            let active = self.plan.policy(&queue).clone();
+            let policy = self.deployment.guard(&active);
+            let controls = self.deployment.controls(&mut self.tx, &queue, now).await?;
+            let failures: Vec<_> = cases
+                .iter()
+                .map(|case| case.describe(controls.attributes(case.row.task.class())))
+                .collect();
+            let mut verdicts = Vec::new();
+            for failures in failures.chunks(MAX_ITEMS as usize) {
+                verdicts.extend(policy.decide(unix_millis(now), failures).await?);
+            }
+            for ((mut case, failure), (verdict, stood_in)) in
+                cases.into_iter().zip(&failures).zip(verdicts)
+            {
+                let retry = &mut case.retry;
+                let scheduled = (retry.revision >= Some(active.revision)).then_some(retry.retry_at);
+                let ruling = rule(verdict, failure, scheduled, now, self.limits.error_bytes);
+                match ruling {
+                    Ruling::Wait {
+                        retry_at,
+                        expires_at,
+                    } => (retry.retry_at, retry.expires_at) = (retry_at, expires_at),
+                    Ruling::Offer { expires_at } => retry.expires_at = expires_at,
+                    Ruling::Park(_) => {}
+                }
+                retry.revision = Some(active.revision);
+                retry.policy_digest = active
+                    .digest()
+                    .filter(|_| !stood_in)
+                    .unwrap_or(STAND_IN)
+                    .into();
+                rulings.push((case, ruling));
+            }
+            self.asked.push((active, policy));
+        }
+        Ok(rulings)
+    }
+
+    pub async fn commit(mut self) -> Result<()> {
+        self.tx.write(self.changes).await?;
+        self.tx.commit().await?;
+        for (active, policy) in &self.asked {
+            self.deployment.note_faults(active, policy).await;
+        }
+        Ok(())
+    }
+}
+
+impl Case {
+    fn describe(&self, attributes: String) -> policy::Failure {
+        let Self {
+            row:
+                Locked {
+                    task,
+                    first_failed_at,
+                    ..
+                },
+            retry,
+        } = self;
+        policy::Failure {
+            queue: task.queue.clone(),
+            task_type: task.task_type.clone(),
+            key: task.class().into(),
+            attributes,
+            priority: task.priority,
+            attempts: task.attempts,
+            cause: match retry.cause.as_str() {
+                "lease-expired" => Cause::LeaseExpired,
+                "timed-out" => Cause::TimedOut,
+                _ => Cause::Failed,
+            },
+            error_kind: retry.error_kind.clone(),
+            retry_after_ms: retry.retry_after_ms.map(|delay| delay as u64),
+            enqueued_at: unix_millis(task.enqueued_at),
+            first_failed_at: unix_millis(first_failed_at.unwrap_or(retry.failed_at)),
+            last_failed_at: unix_millis(retry.failed_at),
+            deadline: task.deadline.map(unix_millis),
+            seed: seed(task.id, task.attempts.into()),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! One pass of the retry scan.
+//!
+//! A scan that always took the earliest rows would never get past them while their tasks are
+//! locked. So a pass stamps what it selected and commits that first: whatever happens to an item
+//! afterwards, the next pass starts with others.
+
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+
+use chrono::TimeDelta;
+use futures_util::FutureExt;
+
+use super::hearing::{Case, Hearing};
+use super::ruling::Ruling;
+use super::{GateDecision, Pass, Retries, isolating};
+use crate::Result;
+use crate::model::duration::{clamp_millis, interval, unix_millis};
+use crate::model::{ScanReport, Task, text};
+use crate::store::Retry;
+
+/// A deferral to the past would be selected again at once, ahead of everything else.
+const SHORTEST_DEFERRAL: TimeDelta = TimeDelta::milliseconds(100);
+
+impl Retries<'_> {
+    pub async fn pass(self) -> Result<Pass> {
+        let mut tx = self.store.begin().await?;
+        let (ids, more) = tx.select_and_stamp(self.settings.scan_batch).await?;
+        tx.commit().await?;
+
+        // The gate may be slow, so with one, no task stays locked while another is looked at.
+        let together = if self.gate.is_some() {
+            1
+        } else {
+            ids.len().max(1)
+        };
+        let mut report = ScanReport::default();
+        for ids in ids.chunks(together) {
+            for settled in isolating(ids, |ids| self.visit(ids)).await? {
+                report += settled;
+            }
+        }
+        report.visited = ids.len() as u32;
+        report.skipped = report.visited - report.offered - report.deferred - report.parked;
+        Ok(Pass { report, more })
+    }
+
+    async fn visit(self, ids: Vec<i64>) -> Result<ScanReport> {
+        let mut hearing = Hearing::begin(self.deployment, &self.settings.limits).await?;
+        let now = hearing.now();
+        let rows = hearing.tx.try_lock(&ids).await?;
+        // Read under the lock: another host may have settled a retry since it was selected.
+        let retries = hearing.tx.retries(&ids).await?.into_iter();
+        let is_due = |retry: &Retry| {
+            retry.retry_at <= now || retry.expires_at.is_some_and(|expiry| expiry <= now)
+        };
+        let mut due: HashMap<i64, Retry> = retries
+            .filter(is_due)
+            .map(|retry| (retry.task_id, retry))
+            .collect();
+        let cases = rows
+            .into_iter()
+            .filter_map(|row| {
+                Some(Case {
+                    retry: due.remove(&row.task.id)?,
+                    row,
+                })
+            })
+            .collect();
+
+        let mut report = ScanReport::default();
+        for (Case { row, mut retry }, ruling) in hearing.hear(cases).await? {
+            // The policy comes first, so that a gate which keeps deferring cannot outlast expiry.
+            let decision = match ruling {
+                Ruling::Park(reason) => GateDecision::Park(reason),
+                Ruling::Wait { retry_at, .. } => GateDecision::DeferUntil(retry_at),
+                Ruling::Offer { .. } => match self.ask_gate(&row.task).await {
+                    Some(decision) => decision,
+                    None => continue,
+                },
+            };
+            let until = match decision {
+                GateDecision::Offer => {
+                    hearing.changes.make_ready(row, now, None);
+                    report.offered += 1;
+                    continue;
+                }
+                GateDecision::Park(reason) => {
+                    hearing.changes.park(
+                        row,
+                        text::storable(&reason, self.settings.limits.error_bytes),
+                    );
+                    report.parked += 1;
+                    continue;
+                }
+                GateDecision::Defer(delay) => now + interval(delay),
+                GateDecision::DeferUntil(time) => time,
+            };
+            retry.retry_at = clamp_millis(unix_millis(until), now + SHORTEST_DEFERRAL);
+            hearing.changes.reschedule(retry);
+            report.deferred += 1;
+        }
+        hearing.commit().await?;
+        Ok(report)
+    }
+
+    /// `None` if the gate panicked, which must not end the scan.
+    async fn ask_gate(self, task: &Task) -> Option<GateDecision> {
+        let Some(gate) = self.gate else {
+            return Some(GateDecision::Offer);
+        };
+        let decision = AssertUnwindSafe(async { gate(task.clone()).await })
+            .catch_unwind()
+            .await;
+        decision
+            .inspect_err(|_| tracing::error!(task = task.id, "the gate panicked"))
+            .ok()
+    }
+}

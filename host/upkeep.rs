@@ -1,0 +1,60 @@
+//! Keeps the bookkeeping bounded under every policy, whether or not anyone claims.
+
+use std::time::Duration;
+
+use crate::Result;
+use crate::model::Settings;
+use crate::store::Store;
+
+/// Rows per statement, so that no transaction runs long.
+const BATCH: u32 = 10_000;
+
+/// Classes per hold of a queue's lock, which claims may be waiting for.
+const CLASSES: u32 = 500;
+
+/// How often each queue's classes are walked.
+const WALK_EVERY: Duration = Duration::from_secs(60);
+
+/// A class without tasks keeps its debt and its run time for this long.
+const IDLE_CLASS: Duration = Duration::from_hours(1);
+
+/// The background service. Returns whether another step at once would find more to remove.
+pub(crate) async fn step(store: &Store, settings: &Settings) -> Result<bool> {
+    let mut tx = store.begin().await?;
+    let queues = tx.untidy_queues(WALK_EVERY).await?;
+    let finished = tx.purge_finished(settings.retention, BATCH).await?;
+    tx.commit().await?;
+
+    let published = store.publish_events(BATCH).await?;
+    let events = store.purge_shared(settings.event_retention, BATCH).await?;
+    for queue in &queues {
+        tidy(store, queue).await?;
+    }
+    Ok([finished, published, events].contains(&BATCH.into()))
+}
+
+/// Folds what is pending on one queue, and walks a page of its classes if that is due.
+pub(crate) async fn tidy(store: &Store, queue: &str) -> Result<()> {
+    let mut tx = store.begin_locked(queue).await?;
+    let pending = tx.pending(queue).await?;
+    let mut row = pending.row.clone();
+    tx.fold(queue, &pending, &mut row.tiers).await?;
+    tx.save_queue(queue, &row).await?;
+    // Claims under an ordering policy move no cursors, so only this finds the classes that they emptied.
+    let classes = tx
+        .tidy_page(queue, pending.now, WALK_EVERY, IDLE_CLASS, CLASSES)
+        .await?;
+    if !classes.is_empty() {
+        tx.settle(
+            queue,
+            pending.now,
+            &classes
+                .into_iter()
+                .map(|class| (class, None))
+                .collect::<Vec<_>>(),
+        )
+        .await?;
+    }
+    tx.trim_queue(queue, pending.now).await?;
+    Ok(tx.commit().await?)
+}
