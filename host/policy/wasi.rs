@@ -163,7 +163,9 @@ fn consume(store: &mut Context, values: &[Val]) -> wasmtime::Result<()> {
         .burn(values.len() as u64 * FUEL_PER_VALUE)?;
     for value in values {
         match value {
-            Val::Resource(handle) => drop(handle.try_into_resource_dynamic(&mut *store)?),
+            Val::Resource(handle) => {
+                handle.try_into_resource_dynamic(&mut *store)?;
+            }
             Val::List(items) => consume(store, items)?,
             Val::String(text) => store.data_mut().burn(text.len() as u64)?,
             _ => {}
