@@ -13,7 +13,12 @@ use policy_config::Config;
 /// The types and traits of `wit/policy.wit`.
 #[allow(missing_docs, unsafe_code)]
 pub mod bindings {
-    wit_bindgen::generate!({ path: "../../wit", world: "ordering-policy", additional_derives: [Clone] });
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "ordering-policy",
+        // Lets the benchmark link this natively beside another policy of the same world.
+        type_section_suffix: "earliest-deadline",
+    });
 
     #[cfg(target_family = "wasm")]
     use super::EarliestDeadline;

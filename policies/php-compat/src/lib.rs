@@ -17,7 +17,7 @@ use policy_config::Config;
 /// The types and traits of `wit/policy.wit`.
 #[allow(missing_docs, unsafe_code)]
 pub mod bindings {
-    wit_bindgen::generate!({ path: "../../wit", world: "ordering-policy", additional_derives: [Clone] });
+    wit_bindgen::generate!({ path: "../../wit", world: "ordering-policy" });
 
     #[cfg(target_family = "wasm")]
     use super::PhpCompat;
