@@ -46,6 +46,11 @@ impl Account {
         std::os::unix::fs::lchown(path, Some(user.uid.as_raw()), Some(user.gid.as_raw())).at(path)
     }
 
+    pub fn can_write(&self, path: &Path) -> bool {
+        let status = self.command("test").arg("-w").arg(path).status();
+        status.is_ok_and(|status| status.success())
+    }
+
     /// Fails with advice where the server would fail with a bare "permission denied".
     pub fn check_reach(&self, path: &Path) -> Result<(), ClusterError> {
         let Some(user) = &self.stand_in else {

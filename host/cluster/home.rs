@@ -81,7 +81,7 @@ impl Home {
     }
 }
 
-/// A private folder in `TMPDIR`, or in `/tmp` where that one cannot hold the server's socket.
+/// A private folder in `TMPDIR`, or in `/tmp` where that one will not do.
 fn scratch_folder(account: &Account) -> Result<TempDir, ClusterError> {
     let create_in = |parent: &Path| {
         let folder = tempfile::Builder::new()
@@ -89,12 +89,12 @@ fn scratch_folder(account: &Account) -> Result<TempDir, ClusterError> {
             .permissions(Permissions::from_mode(0o700))
             .tempdir_in(parent)
             .at(parent)?;
-        account.take_over(folder.path())?;
-        account.check_reach(folder.path())?;
-        Ok(folder)
+        account.take_over(folder.path()).map(|()| folder)
     };
-    match create_in(&env::temp_dir()) {
-        Ok(folder) if can_hold_socket(folder.path()) => Ok(folder),
+    let preferred = env::temp_dir();
+    match create_in(&preferred) {
+        // The watchdog removes the folder as the server's account.
+        Ok(folder) if can_hold_socket(folder.path()) && account.can_write(&preferred) => Ok(folder),
         _ => create_in(Path::new("/tmp")),
     }
 }
