@@ -74,7 +74,8 @@ impl KeyChange {
         self
     }
 
-    pub(crate) fn validate(&self) -> Result<(), Invalid> {
+    /// Checks every field, as making the change does.
+    pub fn validate(&self) -> Result<(), Invalid> {
         names::settings_key(&self.key)?;
         self.queue
             .iter()
