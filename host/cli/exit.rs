@@ -5,21 +5,19 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use turnwise::policy::PolicyError;
+use turnwise::{Error, Invalid};
 
 use super::output::{self, Closed};
 
 pub const HELP: &str = "Exit status: 0 done, 2 bad input, 3 lost lease, 1 anything else.";
 
-/// A failure that has an exit status of its own.
 #[derive(Debug, thiserror::Error)]
-enum Failure {
-    #[error("{0}")]
-    BadInput(String),
-}
+#[error("{0}")]
+struct BadInput(String);
 
 /// An error that the user can put right by changing what they gave. It exits with status 2.
 pub fn bad_input(message: impl Display) -> anyhow::Error {
-    Failure::BadInput(message.to_string()).into()
+    BadInput(message.to_string()).into()
 }
 
 pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
@@ -28,14 +26,19 @@ pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
         // The reader has seen all that it wants, as `head` does.
         Err(error) if error.is::<Closed>() => ExitCode::SUCCESS,
         Err(error) => {
-            let _ = writeln!(
-                io::stderr(),
-                "error: {}",
-                output::printable_lines(&describe(&error))
-            );
+            complain(&error);
             ExitCode::from(status(&error))
         }
     }
+}
+
+/// Prints an error on standard error.
+pub fn complain(error: &anyhow::Error) {
+    let _ = writeln!(
+        io::stderr(),
+        "error: {}",
+        output::printable_lines(&describe(error))
+    );
 }
 
 /// The error and its causes, leaving out a cause that the text before it already quotes.
@@ -50,9 +53,16 @@ pub fn describe(error: &anyhow::Error) -> String {
 }
 
 fn status(error: &anyhow::Error) -> u8 {
+    if let Some(PolicyError::Sandbox(_)) = error.downcast_ref() {
+        return 1;
+    }
     match error.downcast_ref() {
-        Some(Failure::BadInput(_)) => 2,
-        None if error.is::<PolicyError>() => 2,
-        None => 1,
+        Some(Error::LeaseLost { .. }) => 3,
+        Some(Error::Policy(PolicyError::Sandbox(_))) => 1,
+        Some(
+            Error::Invalid(_) | Error::InvalidTask { .. } | Error::NotFound(_) | Error::Policy(_),
+        ) => 2,
+        _ if error.is::<BadInput>() || error.is::<Invalid>() || error.is::<PolicyError>() => 2,
+        _ => 1,
     }
 }

@@ -1,17 +1,34 @@
 //! The command line: its grammar, and which function runs each command.
 
+mod apply;
+mod claim;
+mod connect;
+mod demo;
+mod engine;
+mod enqueue;
+mod events;
 mod exit;
 mod input;
+mod key;
 mod logging;
+mod outcome;
 mod output;
 mod policy;
 mod sandbox;
+mod scan;
+mod setup;
+mod signals;
+mod status;
+mod task;
+mod values;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand};
+use turnwise::Outcome;
 
+use engine::EngineArgs;
 use output::Output;
 
 /// A fair multi-tenant task queue on Postgres, scheduled by WebAssembly policies.
@@ -28,29 +45,49 @@ struct Cli {
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
-    /// The Postgres server, as postgres://user:password@host/database
-    #[arg(
-        long,
-        global = true,
-        env = "DATABASE_URL",
-        hide_env_values = true,
-        value_name = "URL"
-    )]
-    pub database_url: Option<String>,
-    /// The schema that holds Turnwise's tables
-    #[arg(
-        long,
-        global = true,
-        env = "TURNWISE_SCHEMA",
-        default_value = "turnwise"
-    )]
-    pub schema: String,
     #[command(flatten)]
     pub output: Output,
+    #[command(flatten)]
+    pub engine: EngineArgs,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Watch tasks run, retry and park, and compare two policies under a flood
+    Demo(demo::DemoArgs),
+    /// Create the schema, or bring it up to date
+    Migrate,
+    /// Check the schema, the connection and the bound policies
+    Doctor,
+    /// Enqueue the tasks of a file, all or none
+    Enqueue(enqueue::EnqueueArgs),
+    /// Lease tasks, in the order in which to start them
+    Claim(claim::ClaimArgs),
+    /// Mark claimed tasks done
+    Complete(outcome::LeaseArgs),
+    /// Report that claimed tasks failed
+    Fail(outcome::FailArgs),
+    /// Give claimed tasks back, with no attempt spent
+    Release(outcome::LeaseArgs),
+    /// Extend the leases of claimed tasks
+    Heartbeat(outcome::HeartbeatArgs),
+    /// Settle expired leases, deadlines and retries, and remove old tasks
+    Scan(scan::ScanArgs),
+    /// Show who is waiting and who is running
+    Status(status::StatusArgs),
+    /// Print what happened to tasks and policies
+    Events(events::EventsArgs),
+    /// Show, explain, cancel and redrive tasks
+    #[command(subcommand)]
+    Task(task::Command),
+    /// Set a tenant's weight, cap, rate or pause
+    #[command(subcommand)]
+    Key(key::Command),
+    /// Pause and resume queues
+    #[command(subcommand)]
+    Queue(key::QueueCommand),
+    /// Set policies and keys from one file, atomically
+    Apply(apply::ApplyArgs),
     /// Write, check and roll out scheduling policies
     #[command(subcommand)]
     Policy(policy::Command),
@@ -70,6 +107,22 @@ pub fn main() -> ExitCode {
 #[tokio::main]
 async fn run(command: Command, globals: &Globals) -> Result<()> {
     match command {
+        Command::Demo(args) => demo::run(args, globals).await,
+        Command::Migrate => setup::migrate(globals).await,
+        Command::Doctor => setup::doctor(globals).await,
+        Command::Enqueue(args) => enqueue::run(args, globals).await,
+        Command::Claim(args) => claim::run(args, globals).await,
+        Command::Complete(args) => outcome::settle(args, Outcome::Complete, globals).await,
+        Command::Fail(args) => outcome::fail(args, globals).await,
+        Command::Release(args) => outcome::settle(args, Outcome::Release, globals).await,
+        Command::Heartbeat(args) => outcome::heartbeat(args, globals).await,
+        Command::Scan(args) => scan::run(args, globals).await,
+        Command::Status(args) => status::run(args, globals).await,
+        Command::Events(args) => events::run(args, globals).await,
+        Command::Task(command) => task::run(command, globals).await,
+        Command::Key(command) => key::run(command, globals).await,
+        Command::Queue(command) => key::run_queue(command, globals).await,
+        Command::Apply(args) => apply::run(args, globals).await,
         Command::Policy(command) => policy::run(command, globals).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

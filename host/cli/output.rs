@@ -75,6 +75,34 @@ impl Output {
     }
 }
 
+/// How much of a list to print: what the user asked for, or else a screenful for people and
+/// everything for programs.
+pub struct Listing {
+    pub limit: u32,
+    is_screenful: bool,
+    output: Output,
+}
+
+impl Listing {
+    pub fn new(limit: Option<u32>, output: Output) -> Self {
+        let default = if output.json { u32::MAX } else { 100 };
+        Self {
+            limit: limit.unwrap_or(default),
+            is_screenful: limit.is_none() && !output.json,
+            output,
+        }
+    }
+
+    /// Says so if the list may have been cut without the user's asking.
+    pub fn finish(self, shown: usize) -> Result<()> {
+        if self.is_screenful && shown == self.limit as usize {
+            self.output
+                .text(format!("Stopped at {shown}; --limit shows more."))?;
+        }
+        Ok(())
+    }
+}
+
 fn cells(row: impl IntoIterator<Item: Display>) -> Vec<String> {
     row.into_iter()
         .map(|cell| printable(&cell.to_string()))

@@ -13,30 +13,16 @@ use turnwise::policy::{Sandbox, SandboxLimits};
 #[command(next_help_heading = "Sandbox")]
 pub struct SandboxArgs {
     /// The largest component
-    #[arg(
-        long,
-        env = "TURNWISE_MAX_COMPONENT_BYTES",
-        value_name = "N",
-        hide_short_help = true
-    )]
-    #[arg(default_value_t = SandboxLimits::default().component_bytes)]
+    #[arg(long, global = true, hide_short_help = true, value_name = "N")]
+    #[arg(env = "TURNWISE_MAX_COMPONENT_BYTES", default_value_t = SandboxLimits::default().component_bytes)]
     max_component_bytes: usize,
     /// The most memory that a policy may use
-    #[arg(
-        long,
-        env = "TURNWISE_MAX_POLICY_MEMORY_BYTES",
-        value_name = "N",
-        hide_short_help = true
-    )]
-    #[arg(default_value_t = SandboxLimits::default().memory_bytes)]
+    #[arg(long, global = true, hide_short_help = true, value_name = "N")]
+    #[arg(env = "TURNWISE_MAX_POLICY_MEMORY_BYTES", default_value_t = SandboxLimits::default().memory_bytes)]
     max_policy_memory_bytes: usize,
     /// Where compiled policies are kept [default: ~/.cache/turnwise]
-    #[arg(
-        long,
-        env = "TURNWISE_CACHE_DIR",
-        value_name = "DIR",
-        hide_short_help = true
-    )]
+    #[arg(long, global = true, hide_short_help = true, value_name = "DIR")]
+    #[arg(env = "TURNWISE_CACHE_DIR")]
     cache_dir: Option<PathBuf>,
 }
 
@@ -48,17 +34,26 @@ impl SandboxArgs {
         limits
     }
 
-    /// A sandbox with a compile cache, or without one where the cache cannot be written.
     pub fn build(&self) -> Result<Sandbox> {
-        self.build_cached().or_else(|error| {
-            if self.cache_dir.is_some() {
-                tracing::warn!("compiling without a cache: {error}");
-            }
-            Ok(Sandbox::new(self.limits())?)
+        Ok(match self.cache() {
+            Some(folder) => Sandbox::with_cache(self.limits(), &folder)?,
+            None => Sandbox::new(self.limits())?,
         })
     }
 
-    fn build_cached(&self) -> Result<Sandbox> {
+    /// The folder for compiled code. A service account may have nowhere to put one.
+    pub fn cache(&self) -> Option<PathBuf> {
+        let outcome = self.create_cache();
+        if let (Err(error), Some(folder)) = (&outcome, &self.cache_dir) {
+            tracing::warn!(
+                "compiling without a cache; cannot use {}: {error}",
+                folder.display()
+            );
+        }
+        outcome.ok()
+    }
+
+    fn create_cache(&self) -> Result<PathBuf> {
         let base = match &self.cache_dir {
             Some(folder) => folder.clone(),
             None => etcetera::choose_base_strategy()?
@@ -72,6 +67,6 @@ impl SandboxArgs {
             .recursive(true)
             .mode(0o700)
             .create(&folder)?;
-        Ok(Sandbox::with_cache(self.limits(), &folder)?)
+        Ok(folder)
     }
 }

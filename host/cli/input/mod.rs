@@ -91,7 +91,8 @@ fn open(path: Option<&Path>) -> Result<Box<dyn Read + Send>> {
     }
 }
 
-fn error_at(line: u64, problem: impl std::fmt::Display) -> anyhow::Error {
+/// Bad input on a line of a file.
+pub fn error_at(line: u64, problem: impl std::fmt::Display) -> anyhow::Error {
     bad_input(format!("line {line}: {problem}"))
 }
 

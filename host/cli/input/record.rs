@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
 use super::error_at;
 
@@ -17,18 +17,6 @@ pub struct Record {
 }
 
 impl Record {
-    /// Gives the field `name` a value, unless it has one.
-    pub fn set_default(&mut self, name: &str, value: &str) -> Result<()> {
-        if self
-            .fields
-            .get(name)
-            .is_none_or(|value| value.get() == "null")
-        {
-            self.fields.insert(name.to_owned(), to_raw_value(value)?);
-        }
-        Ok(())
-    }
-
     /// The record as JSON text.
     pub fn to_json(&self) -> Result<String> {
         Ok(serde_json::to_string(&self.fields)?)

@@ -7,6 +7,7 @@ pub mod file;
 mod inputs;
 mod new;
 mod order;
+mod rollout;
 mod subject;
 
 use anyhow::Result;
@@ -26,6 +27,8 @@ pub enum Command {
     Bench(bench::Args),
     /// Order batches from standard input, with no database
     Order(order::Args),
+    #[command(flatten)]
+    Rollout(rollout::Command),
 }
 
 pub async fn run(command: Command, globals: &Globals) -> Result<()> {
@@ -34,6 +37,7 @@ pub async fn run(command: Command, globals: &Globals) -> Result<()> {
         Command::Build(args) => build::run(args, globals.output),
         Command::Check(args) => check::run(args, globals.output).await,
         Command::Bench(args) => bench::run(args, globals.output).await,
+        Command::Rollout(command) => rollout::run(command, globals).await,
         Command::Order(args) => order::run(args, globals.output).await,
     }
 }

@@ -1,0 +1,138 @@
+//! `turnwise enqueue`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+use turnwise::{DEFAULT_QUEUE, Error, Limits, NewTask};
+
+use super::Globals;
+use super::input::{Kind, Layout, Records, error_at};
+use super::output::json_line;
+
+const COLUMNS: &[(&str, Kind)] = &[
+    ("type", Kind::Text),
+    ("queue", Kind::Text),
+    ("payload", Kind::Json),
+    ("priority", Kind::Number),
+    ("fairness_key", Kind::Text),
+    ("fairness_weight", Kind::Number),
+    ("requires", Kind::List),
+    ("available_at", Kind::Text),
+    ("delay", Kind::Text),
+    ("deadline", Kind::Text),
+    ("expires_in", Kind::Text),
+    ("unique_key", Kind::Text),
+    ("parent", Kind::Number),
+];
+
+/// A file goes to the database in chunks of about this size, all in one transaction.
+const CHUNK_TASKS: usize = 10_000;
+const CHUNK_BYTES: usize = 16 << 20;
+
+#[derive(Args)]
+pub struct EnqueueArgs {
+    /// JSON Lines, a JSON array or CSV [default: standard input]
+    file: Option<PathBuf>,
+    /// The queue of tasks that name none
+    #[arg(long, default_value = DEFAULT_QUEUE)]
+    queue: String,
+    /// The type of tasks that name none
+    #[arg(long = "type", value_name = "TYPE")]
+    task_type: Option<String>,
+}
+
+/// How to read a file of tasks, be they new or as `claim` printed them.
+pub fn layout(columns: &'static [(&'static str, Kind)], limits: &Limits) -> Layout {
+    // CSV doubles a payload's quotes, JSON may spend six bytes on a character of error text, and
+    // the other fields are small.
+    let max_record_bytes = (limits.payload_bytes.saturating_mul(2))
+        .saturating_add(limits.error_bytes.saturating_mul(12))
+        .saturating_add(64 << 10);
+    Layout {
+        columns,
+        max_record_bytes,
+    }
+}
+
+pub async fn run(args: EnqueueArgs, globals: &Globals) -> Result<()> {
+    let limits = globals.engine.limits();
+    let mut reader = TaskReader {
+        records: Records::open(args.file.as_deref(), layout(COLUMNS, &limits))?,
+        defaults: NewTask::new(args.task_type.unwrap_or_default()).queue(args.queue),
+        limits,
+    };
+    // Read before beginning, so that a small file on a slow pipe holds no transaction open.
+    let mut chunk = reader.next_chunk()?;
+    let engine = globals.engine.open().await?;
+    let mut transaction = engine.pool().begin().await?;
+    let mut ids = Vec::new();
+    while !chunk.tasks.is_empty() {
+        match engine.enqueue_all_in(&mut transaction, &chunk.tasks).await {
+            Ok(more) => ids.extend(more),
+            Err(Error::InvalidTask { index, invalid, .. }) => {
+                return Err(error_at(chunk.lines[index], invalid));
+            }
+            Err(error) => return Err(error.into()),
+        }
+        chunk = reader.next_chunk()?;
+    }
+    transaction.commit().await?;
+
+    let output = globals.output;
+    if output.json {
+        return ids.iter().try_for_each(|id| json_line(&json!({"id": id})));
+    }
+    output.text(match ids[..] {
+        [] => "The input holds no tasks.".to_owned(),
+        [id] => format!("Enqueued task {id}."),
+        [first, .., last] => format!(
+            "Enqueued {} tasks; the first is {first}, the last {last}.",
+            ids.len()
+        ),
+    })
+}
+
+struct TaskReader {
+    records: Records,
+    defaults: NewTask,
+    limits: Limits,
+}
+
+#[derive(Default)]
+struct Chunk {
+    tasks: Vec<NewTask>,
+    lines: Vec<u64>,
+}
+
+impl TaskReader {
+    fn next_chunk(&mut self) -> Result<Chunk> {
+        let (mut chunk, mut bytes) = (Chunk::default(), 0);
+        while chunk.tasks.len() < CHUNK_TASKS && bytes < CHUNK_BYTES {
+            let Some(record) = self.records.next().transpose()? else {
+                break;
+            };
+            let json = record.to_json()?;
+            let task = self.defaults.clone().with_json(&json);
+            let task = task.and_then(|task| task.validate(&self.limits).map(|()| task));
+            chunk
+                .tasks
+                .push(task.map_err(|invalid| record.error(invalid))?);
+            chunk.lines.push(record.line);
+            bytes += json.len();
+        }
+        Ok(chunk)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_field_of_a_task_has_a_column() {
+        let columns: Vec<&str> = COLUMNS.iter().map(|(name, _)| *name).collect();
+        assert_eq!(columns, NewTask::FIELDS);
+    }
+}

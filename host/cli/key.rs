@@ -1,0 +1,167 @@
+//! `turnwise key ...` and `turnwise queue ...`
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{ArgGroup, Args, Subcommand};
+use serde_json::json;
+use turnwise::{KeyChange, KeySettings, Payload, Rate};
+
+use super::Globals;
+use super::output::Output;
+use super::values::{self, Maybe, OrNone, cell};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Change a key's weight, cap, rate, pause or attributes; the others keep their values
+    Set(SetArgs),
+    /// Remove a key's settings
+    Clear {
+        /// The fairness key, or * for every key's defaults
+        key: String,
+        /// Remove the settings made for this queue [default: those made without --queue]
+        #[arg(long)]
+        queue: Option<String>,
+    },
+    /// List the keys that have settings
+    List {
+        /// Only the settings that apply to this queue
+        #[arg(long)]
+        queue: Option<String>,
+    },
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("setting").required(true).multiple(true))]
+pub struct SetArgs {
+    /// The fairness key, or * for every key's defaults
+    key: String,
+    /// Change the key on this queue alone [default: on each queue separately]
+    #[arg(long)]
+    queue: Option<String>,
+    /// 1 to 1000; overrides the weight of the key's tasks
+    #[arg(long, group = "setting", value_parser = values::weight, allow_negative_numbers = true)]
+    weight: Option<u16>,
+    /// The most tasks running at once, or `none`
+    #[arg(long, group = "setting", value_name = "N", value_parser = values::cap, allow_negative_numbers = true)]
+    max_running: Option<OrNone<u32>>,
+    /// The most starts per period, such as 10/s or 500/15m, or `none`
+    #[arg(long, group = "setting", value_parser = values::rate, allow_hyphen_values = true)]
+    rate: Option<OrNone<Rate>>,
+    /// Hold the key's tasks back
+    #[arg(long, group = "setting", conflicts_with = "resume")]
+    pause: bool,
+    /// Let the key's tasks start again
+    #[arg(long, group = "setting")]
+    resume: bool,
+    /// JSON that policies receive with the key
+    #[arg(long, group = "setting", value_name = "JSON", value_parser = values::json)]
+    attributes: Option<Payload>,
+    /// Go back to the earlier values after this long
+    #[arg(long = "for", value_name = "DURATION", value_parser = values::duration)]
+    lasting: Option<Duration>,
+}
+
+#[derive(Subcommand)]
+pub enum QueueCommand {
+    /// Stop handing out a queue's tasks; running ones go on
+    Pause {
+        /// The queue
+        queue: String,
+    },
+    /// Hand out a queue's tasks again
+    Resume {
+        /// The queue
+        queue: String,
+    },
+}
+
+pub async fn run(command: Command, globals: &Globals) -> Result<()> {
+    let (engine, output) = (globals.engine.open().await?, globals.output);
+    match command {
+        Command::Set(args) => print(&[engine.set_key(&args.change()).await?], output),
+        Command::List { queue } => print(&engine.keys(queue.as_deref()).await?, output),
+        Command::Clear { key, queue } => {
+            let cleared = engine.clear_key(&key, queue.as_deref()).await?;
+            let text = match cleared {
+                true => format!("Cleared the settings of {key}."),
+                false => format!("{key} had no settings there; see `turnwise key list`."),
+            };
+            output.item(
+                &json!({"key": key, "queue": queue, "cleared": cleared}),
+                text,
+            )
+        }
+    }
+}
+
+pub async fn run_queue(command: QueueCommand, globals: &Globals) -> Result<()> {
+    let engine = globals.engine.open().await?;
+    let (queue, paused) = match command {
+        QueueCommand::Pause { queue } => {
+            engine.pause_queue(&queue).await?;
+            (queue, true)
+        }
+        QueueCommand::Resume { queue } => {
+            engine.resume_queue(&queue).await?;
+            (queue, false)
+        }
+    };
+    let text = format!(
+        "{} the queue {queue}.",
+        if paused { "Paused" } else { "Resumed" }
+    );
+    globals
+        .output
+        .item(&json!({"queue": queue, "paused": paused}), text)
+}
+
+impl SetArgs {
+    fn change(self) -> KeyChange {
+        let paused = (self.pause || self.resume).then_some(self.pause);
+        KeyChange::new(self.key)
+            .maybe(self.queue, KeyChange::queue)
+            .maybe(self.weight, KeyChange::weight)
+            .maybe(self.max_running.map(|cap| cap.0), KeyChange::max_running)
+            .maybe(self.rate.map(|rate| rate.0), KeyChange::rate)
+            .maybe(paused, KeyChange::paused)
+            .maybe(self.attributes, KeyChange::attributes)
+            .maybe(self.lasting, KeyChange::lasting)
+    }
+}
+
+fn print(keys: &[KeySettings], output: Output) -> Result<()> {
+    let headings = [
+        "KEY",
+        "QUEUE",
+        "WEIGHT",
+        "MAX RUNNING",
+        "RATE",
+        "PAUSED",
+        "UNTIL",
+        "ATTRIBUTES",
+    ];
+    output.table(keys, headings, |key| {
+        let limit = |field: &str, value: String| {
+            if key.unlimited.iter().any(|lifted| lifted == field) {
+                "none".to_owned()
+            } else {
+                value
+            }
+        };
+        [
+            key.key.clone(),
+            values::scope(key.queue.as_deref()),
+            cell(key.weight),
+            limit("max_running", cell(key.max_running)),
+            limit("rate", cell(key.rate)),
+            cell(key.paused.map(values::yes_or_no)),
+            cell(key.expires_at.map(values::time)),
+            cell(
+                key.attributes
+                    .as_ref()
+                    .map(|json| values::excerpt(json.as_json())),
+            ),
+        ]
+    })
+}

@@ -1,0 +1,147 @@
+//! `turnwise complete`, `fail`, `release` and `heartbeat`
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use serde::Deserialize;
+use turnwise::{Failure, Lease, Outcome, Task, TaskState};
+use uuid::Uuid;
+
+use super::input::{Kind, Records};
+use super::output::Output;
+use super::{Globals, enqueue, exit, values};
+
+/// The most outcomes in one transaction.
+const BATCH: usize = 1000;
+
+#[derive(Args)]
+pub struct LeaseArgs {
+    /// The task [default: those that `claim --json` printed, from standard input]
+    #[arg(requires = "execution")]
+    id: Option<i64>,
+    /// The execution id that the claim gave
+    #[arg(long, requires = "id", value_name = "UUID")]
+    execution: Option<Uuid>,
+}
+
+#[derive(Args)]
+pub struct FailArgs {
+    #[command(flatten)]
+    leases: LeaseArgs,
+    /// What went wrong
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    error: OsString,
+    /// A short label for the retry policy, such as rate-limited
+    #[arg(long, value_name = "KIND")]
+    error_kind: Option<String>,
+    /// Ask the retry policy for this delay
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    retry_after: Option<Duration>,
+    /// Park the task instead of retrying it
+    #[arg(long, conflicts_with = "retry_after")]
+    permanent: bool,
+}
+
+#[derive(Args)]
+pub struct HeartbeatArgs {
+    #[command(flatten)]
+    leases: LeaseArgs,
+    /// How long from now the lease should last [default: as long as the claim asked for]
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    lease: Option<Duration>,
+}
+
+pub async fn settle(args: LeaseArgs, outcome: Outcome, globals: &Globals) -> Result<()> {
+    let leases = args.read(globals)?;
+    let engine = globals.engine.open().await?;
+    let mut results = Vec::new();
+    for batch in leases.chunks(BATCH) {
+        let outcomes: Vec<_> = batch
+            .iter()
+            .map(|lease| (*lease, outcome.clone()))
+            .collect();
+        results.extend(engine.record(&outcomes).await?);
+    }
+    report(results, globals.output)
+}
+
+pub async fn fail(args: FailArgs, globals: &Globals) -> Result<()> {
+    let mut failure =
+        Failure::new(args.error.to_string_lossy()).kind(args.error_kind.unwrap_or_default());
+    if let Some(delay) = args.retry_after {
+        failure = failure.retry_after(delay);
+    }
+    if args.permanent {
+        failure = failure.permanent();
+    }
+    settle(args.leases, Outcome::Fail(failure), globals).await
+}
+
+pub async fn heartbeat(args: HeartbeatArgs, globals: &Globals) -> Result<()> {
+    let leases = args.leases.read(globals)?;
+    let engine = globals.engine.open().await?;
+    let mut results = Vec::new();
+    for batch in leases.chunks(BATCH) {
+        results.extend(engine.heartbeat_all(batch, args.lease).await?);
+    }
+    report(results, globals.output)
+}
+
+impl LeaseArgs {
+    /// Reads all of standard input first, so that a bad line settles nothing.
+    fn read(self, globals: &Globals) -> Result<Vec<Lease>> {
+        #[derive(Deserialize)]
+        struct Claimed {
+            id: i64,
+            execution_id: Uuid,
+        }
+        const COLUMNS: &[(&str, Kind)] = &[("id", Kind::Number), ("execution_id", Kind::Text)];
+
+        if let (Some(id), Some(execution)) = (self.id, self.execution) {
+            return Ok(vec![Lease::new(id, execution)]);
+        }
+        let read = || -> Result<_> {
+            Records::open(None, enqueue::layout(COLUMNS, &globals.engine.limits()))?
+                .map(|record| {
+                    record?
+                        .parse()
+                        .map(|task: Claimed| Lease::new(task.id, task.execution_id))
+                })
+                .collect()
+        };
+        read().context("standard input is not what `claim --json` prints")
+    }
+}
+
+/// Prints the tasks that were settled, and every refusal. The last refusal gives the exit status.
+fn report(results: Vec<turnwise::Result<Task>>, output: Output) -> Result<()> {
+    let mut printed = Ok(());
+    let mut refusal = None;
+    for result in results {
+        match result {
+            Ok(task) => printed = printed.and_then(|()| output.item(&task, describe(&task))),
+            Err(error) => refusal
+                .replace(anyhow::Error::from(error))
+                .iter()
+                .for_each(exit::complain),
+        }
+    }
+    refusal.map_or(printed, Err)
+}
+
+fn describe(task: &Task) -> String {
+    let state = match (
+        task.state,
+        task.lease_expires_at,
+        task.retry_at,
+        &task.reason,
+    ) {
+        (TaskState::Leased, Some(until), ..) => format!("is leased until {}", values::time(until)),
+        (TaskState::RetryWait, _, Some(at), _) => format!("runs again at {}", values::time(at)),
+        (TaskState::Parked, .., Some(reason)) => format!("is parked ({})", values::excerpt(reason)),
+        (state, ..) => format!("is {state}"),
+    };
+    format!("Task {} {state}.", task.id)
+}

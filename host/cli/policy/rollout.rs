@@ -1,0 +1,171 @@
+//! `turnwise policy use`, `rollback`, `unbind`, `list` and `history`
+
+use anyhow::{Context, Result};
+use clap::{Args, Subcommand};
+use turnwise::policy::Sandbox;
+use turnwise::{Binding, BindingAction, HostPolicy, Payload, PolicySlot, PolicySource};
+
+use super::check;
+use super::file::PolicyFile;
+use crate::cli::Globals;
+use crate::cli::output::Output;
+use crate::cli::values::{self, Maybe, cell, excerpt};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Bind a policy on every host, after a quick check
+    Use(UseArgs),
+    /// Return to the policy that was bound before
+    Rollback(SlotArgs),
+    /// Return a queue to the deployment's policy, or the deployment to the built-in one
+    Unbind(SlotArgs),
+    /// Show the policies in force, and what each host runs
+    List,
+    /// Show every change of policy
+    History {
+        /// Only the changes that bear on this queue
+        #[arg(long)]
+        queue: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct UseArgs {
+    /// A built-in policy's name, or the path of a .wasm component
+    policy: String,
+    /// Bind it to this queue alone [default: the whole deployment]
+    #[arg(long)]
+    queue: Option<String>,
+    /// The policy's config
+    #[arg(long, value_name = "JSON", default_value = "{}", value_parser = values::json)]
+    config: Payload,
+    /// Bind it even if it faults on generated inputs
+    #[arg(long)]
+    no_check: bool,
+}
+
+#[derive(Args)]
+pub struct SlotArgs {
+    /// Which policy: fairness or retry
+    slot: PolicySlot,
+    /// This queue's own policy [default: the deployment's]
+    #[arg(long)]
+    queue: Option<String>,
+}
+
+pub async fn run(command: Command, globals: &Globals) -> Result<()> {
+    let (engine, output) = (globals.engine.open().await?, globals.output);
+    let binding = match command {
+        Command::Use(args) => {
+            engine
+                .use_policy(args.source(&globals.engine.sandbox.build()?).await?)
+                .await?
+        }
+        Command::Rollback(args) => {
+            engine
+                .rollback_policy(args.slot, args.queue.as_deref())
+                .await?
+        }
+        Command::Unbind(args) => {
+            engine
+                .unbind_policy(args.slot, args.queue.as_deref())
+                .await?
+        }
+        Command::List => return list(&engine.policies().await?, &engine.hosts().await?, output),
+        Command::History { queue } => {
+            return history(&engine.policy_history(queue.as_deref()).await?, output);
+        }
+    };
+    output.item(&binding, describe(&binding))
+}
+
+impl UseArgs {
+    async fn source(self, sandbox: &Sandbox) -> Result<PolicySource> {
+        let file = PolicyFile::read(&self.policy, sandbox.limits())?;
+        let config = self.config.as_json();
+        if !self.no_check {
+            let outcome = async { check::quick(&sandbox.compile(&file.wasm)?, config).await };
+            outcome
+                .await
+                .with_context(|| format!("cannot use {}", self.policy))?;
+        }
+        Ok(PolicySource::new(file.name, file.wasm)
+            .config(config)
+            .maybe(self.queue, PolicySource::queue))
+    }
+}
+
+fn describe(binding: &Binding) -> String {
+    let (scope, default) = match &binding.queue {
+        Some(queue) => (format!("the queue {queue}"), "the deployment's"),
+        None => ("the deployment".to_owned(), "the built-in default"),
+    };
+    let policy = match &binding.name {
+        Some(name) => format!("{name} ({})", short(binding.digest.as_deref())),
+        None => default.to_owned(),
+    };
+    format!("The {} policy of {scope} is {policy}.", binding.slot)
+}
+
+fn list(bindings: &[Binding], hosts: &[HostPolicy], output: Output) -> Result<()> {
+    let headings = [
+        "QUEUE", "SLOT", "POLICY", "DIGEST", "REVISION", "FAULTS", "CONFIG",
+    ];
+    output.table(bindings, headings, |binding| {
+        let note = if binding.action == BindingAction::Quarantined {
+            " (quarantined)"
+        } else {
+            ""
+        };
+        [
+            values::scope(binding.queue.as_deref()),
+            binding.slot.to_string(),
+            cell(binding.name.as_ref()) + note,
+            short(binding.digest.as_deref()),
+            binding.revision.to_string(),
+            binding.faults.to_string(),
+            excerpt(binding.config.as_json()),
+        ]
+    })?;
+    for binding in bindings {
+        if let (Some(name), Some(fault)) = (&binding.name, &binding.last_fault) {
+            output.text(format!("The last fault of {name}: {fault}"))?;
+        }
+    }
+    if !hosts.is_empty() {
+        output.text("")?;
+    }
+    let rows = hosts.iter().map(|host| {
+        [
+            host.host.clone(),
+            values::scope(host.queue.as_deref()),
+            host.slot.to_string(),
+            short(host.digest.as_deref().or(Some("(stand-in)"))),
+            host.revision.to_string(),
+        ]
+    });
+    output.grid(["HOST", "QUEUE", "SLOT", "DIGEST", "REVISION"], rows)
+}
+
+fn history(changes: &[Binding], output: Output) -> Result<()> {
+    let headings = [
+        "REVISION", "AT", "QUEUE", "SLOT", "ACTION", "POLICY", "DIGEST", "CONFIG",
+    ];
+    output.table(changes, headings, |change| {
+        [
+            change.revision.to_string(),
+            cell(change.at.map(values::time)),
+            values::scope(change.queue.as_deref()),
+            change.slot.to_string(),
+            change.action.as_str().to_owned(),
+            cell(change.name.as_ref()),
+            short(change.digest.as_deref()),
+            excerpt(change.config.as_json()),
+        ]
+    })
+}
+
+/// `sha256:` and twelve digits.
+fn short(digest: Option<&str>) -> String {
+    format!("{:.19}", cell(digest))
+}

@@ -1,0 +1,98 @@
+//! Reads the values of flags, and writes the cells of tables.
+
+use std::fmt::Display;
+use std::num::NonZeroU32;
+use std::str::FromStr;
+use std::time::Duration;
+
+use turnwise::{Payload, Rate, Timestamp};
+
+/// The word that lifts a cap or a rate, or turns a setting off.
+const NONE: &str = "none";
+
+// These say what is allowed and nothing more, since clap and toml name the place themselves.
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    turnwise::parse_duration("", text).map_err(|invalid| invalid.problem)
+}
+
+pub fn json(text: &str) -> Result<Payload, String> {
+    Payload::from_json(text).map_err(|invalid| invalid.problem)
+}
+
+pub fn weight(text: &str) -> Result<u16, String> {
+    let weight = text
+        .parse()
+        .ok()
+        .filter(|weight| (1..=1000).contains(weight));
+    weight.ok_or_else(|| "must be a whole number from 1 to 1000".to_owned())
+}
+
+pub fn cap(text: &str) -> Result<OrNone<u32>, String> {
+    OrNone::parse(text, |text| {
+        let cap = text.parse().map(NonZeroU32::get);
+        cap.map_err(|_| "must be a whole number from 1 to 1000000, or `none`".to_owned())
+    })
+}
+
+pub fn rate(text: &str) -> Result<OrNone<Rate>, String> {
+    OrNone::parse(text, |text| {
+        Rate::from_str(text).map_err(|invalid| invalid.problem)
+    })
+}
+
+/// A value, or the word `none`. (To clap, a plain `Option` means a flag that may be left out.)
+#[derive(Clone, Copy)]
+pub struct OrNone<T>(pub Option<T>);
+
+impl<T> OrNone<T> {
+    pub fn parse(text: &str, value: impl Fn(&str) -> Result<T, String>) -> Result<Self, String> {
+        (text != NONE).then(|| value(text)).transpose().map(Self)
+    }
+}
+
+/// The value, or a dash.
+pub fn cell(value: Option<impl Display>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}
+
+pub fn time(time: Timestamp) -> String {
+    time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
+}
+
+pub fn seconds(seconds: f64) -> String {
+    match seconds {
+        ..60.0 => format!("{seconds:.1}s"),
+        _ => humantime::format_duration(Duration::from_secs(seconds as u64)).to_string(),
+    }
+}
+
+/// The start of a text that may be far too long for a table.
+pub fn excerpt(text: &str) -> String {
+    const CHARACTERS: usize = 60;
+    match text.char_indices().nth(CHARACTERS) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// The queue that a setting is for.
+pub fn scope(queue: Option<&str>) -> String {
+    queue.unwrap_or("(all)").to_owned()
+}
+
+pub fn yes_or_no(answer: bool) -> &'static str {
+    if answer { "yes" } else { "no" }
+}
+
+/// Passes a flag to a builder only if it was given.
+pub trait Maybe: Sized {
+    fn maybe<T>(self, value: Option<T>, set: impl FnOnce(Self, T) -> Self) -> Self {
+        match value {
+            Some(value) => set(self, value),
+            None => self,
+        }
+    }
+}
+
+impl<Builder> Maybe for Builder {}
