@@ -2,5 +2,6 @@
 
 mod cli;
 mod cluster;
+mod engine;
 mod sandbox;
 mod support;

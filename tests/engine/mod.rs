@@ -1,0 +1,12 @@
+//! The library against real Postgres and real components.
+
+mod controls;
+mod enqueue;
+mod fairness;
+mod leases;
+mod operations;
+mod ordering;
+mod properties;
+mod retries;
+mod rollout;
+mod upkeep;

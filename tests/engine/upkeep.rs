@@ -1,0 +1,105 @@
+//! What upkeep keeps bounded.
+
+use turnwise::policy::Builtin;
+use turnwise::{Claim, Failure, KeyChange, Task, TaskState};
+
+use crate::support::harness::{Harness, job};
+
+const BOOKKEEPING: [&str; 12] = [
+    "markers",
+    "reports",
+    "lanes",
+    "classes",
+    "queues",
+    "activity",
+    "rate_buckets",
+    "finished",
+    "events",
+    "unpublished_events",
+    "claim_requests",
+    "key_settings",
+];
+
+#[tokio::test]
+async fn only_parked_tasks_outlast_retention() {
+    for harness in [Harness::new().await, Harness::fair().await] {
+        let limit = KeyChange::new("*")
+            .rate("9/s".parse().ok())
+            .lasting(std::time::Duration::from_secs(60));
+        harness.set_key(&limit).await.unwrap();
+        let parked = harness
+            .failed(job("a"), Failure::new("no").permanent())
+            .await
+            .id;
+        harness
+            .enqueue_all(
+                &(0..900)
+                    .map(|number| job(&format!("k{number}")))
+                    .collect::<Vec<_>>(),
+            )
+            .await
+            .unwrap();
+        let tasks = harness
+            .claim(&Claim::default().max(1000).request_id("r"))
+            .await
+            .unwrap();
+        harness
+            .complete_all(&tasks.iter().map(Task::lease).collect::<Vec<_>>())
+            .await
+            .unwrap();
+
+        let settle = async |seconds| {
+            harness.advance(seconds).await;
+            for _ in 0..3 {
+                harness.upkeep().await.unwrap();
+            }
+        };
+        settle(0).await;
+        for (table, rows) in [
+            ("markers", 0),
+            ("reports", 0),
+            ("lanes", 0),
+            ("finished", 900),
+        ] {
+            assert_eq!(harness.rows_in(table).await, rows, "{table}");
+        }
+        settle(24 * 3600).await;
+        for table in BOOKKEEPING {
+            assert_eq!(harness.rows_in(table).await, 0, "{table}");
+        }
+        assert_eq!(harness.task(parked).await.unwrap().state, TaskState::Parked);
+    }
+}
+
+#[tokio::test]
+async fn a_sharing_claim_gets_past_classes_that_an_ordering_policy_emptied() {
+    let harness = Harness::new().await;
+    harness
+        .enqueue_all(
+            &(0..1001)
+                .map(|number| job(&format!("k{number}")))
+                .collect::<Vec<_>>(),
+        )
+        .await
+        .unwrap();
+    harness.take(1000).await;
+    harness.use_policy(Builtin::FairShare).await.unwrap();
+    assert_eq!(harness.take_one().await.class(), "k1000");
+    assert_eq!(harness.rows_in("classes WHERE awake").await, 0);
+}
+
+#[tokio::test]
+async fn claims_on_unused_queues_leave_nothing_behind() {
+    let harness = Harness::fair().await;
+    assert_eq!(
+        harness
+            .claim(&Claim::new("unused").request_id("r"))
+            .await
+            .unwrap(),
+        []
+    );
+    assert_eq!(
+        harness.rows_in("queues").await + harness.rows_in("claim_requests").await,
+        0
+    );
+}
