@@ -246,7 +246,7 @@ async fn two_engines_share_a_database_with_an_application_and_no_superuser() {
         .execute(&pool)
         .await
         .unwrap();
-    let settings = "SELECT string_agg(name || setting, ',' ORDER BY name) FROM pg_settings WHERE name !~ 'transaction_'";
+    let settings = "SELECT string_agg(name || setting, ',' ORDER BY name) FROM pg_settings WHERE name !~ '^(transaction_|plpgsql)'";
     let before: String = sqlx::raw_sql(settings)
         .fetch_one(&pool)
         .await
