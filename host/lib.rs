@@ -9,6 +9,8 @@ pub mod cluster;
 mod deploy;
 mod engine;
 mod error;
+#[cfg(feature = "http")]
+pub mod http;
 mod model;
 pub mod policy;
 mod retry;

@@ -26,6 +26,8 @@ mod pooler;
 mod retention;
 mod retries;
 mod rows;
+#[cfg(feature = "http")]
+mod shares;
 mod status;
 mod tasks;
 mod usage;
@@ -45,6 +47,8 @@ pub(crate) use changes::{Changes, Ending};
 pub(crate) use classes::{Pending, QueueRow};
 pub(crate) use notices::Notice;
 pub(crate) use retries::Retry;
+#[cfg(feature = "http")]
+pub(crate) use shares::Share;
 pub(crate) use tasks::Locked;
 
 use crate::model::{Invalid, Timestamp};

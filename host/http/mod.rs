@@ -1,0 +1,170 @@
+//! The HTTP API and the dashboard, as an axum [`Router`] that nests under any prefix.
+//!
+//! ```no_run
+//! # async fn example(engine: turnwise::Engine, token: String) -> turnwise::Result<()> {
+//! let _services = engine.start();
+//! let api = turnwise::http::Api::new(engine).worker_token(token).router()?;
+//! let app: axum::Router = axum::Router::new().nest("/jobs", api);
+//! # Ok(()) }
+//! ```
+//!
+//! Beside the engine's pool it keeps at most one connection of its own, with which it tells a busy
+//! database from one that is down.
+
+mod access;
+mod dashboard;
+mod database;
+mod fields;
+mod metrics;
+mod openapi;
+mod problem;
+mod request;
+mod routes;
+mod survey;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use futures_util::FutureExt;
+use futures_util::future::{self, BoxFuture, Shared};
+
+use crate::model::{Invalid, duration};
+use crate::{Engine, Result};
+use access::Access;
+use database::Database;
+use metrics::Metrics;
+use survey::Surveys;
+
+/// Configures the API. Settings are checked by [`router`](Self::router).
+///
+/// With no token it admits every caller that addresses it by a loopback name or an
+/// [allowed host](Self::allow_host), other than a page from another origin. Then it must listen on
+/// loopback alone, or sit behind the application's own authentication.
+#[must_use]
+pub struct Api {
+    engine: Engine,
+    worker_token: Option<String>,
+    admin_token: Option<String>,
+    allowed_hosts: Vec<String>,
+    limits: RequestLimits,
+    shutdown: BoxFuture<'static, ()>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct RequestLimits {
+    bytes: usize,
+    tasks: usize,
+    wait: Duration,
+    timeout: Duration,
+}
+
+/// What the handlers share.
+struct Server {
+    engine: Engine,
+    access: Access,
+    limits: RequestLimits,
+    database: Database,
+    metrics: Metrics,
+    surveys: Surveys,
+    shutdown: Shared<BoxFuture<'static, ()>>,
+}
+
+impl Api {
+    /// An API over `engine`. It does not [start](Engine::start) the engine's services.
+    pub fn new(engine: Engine) -> Self {
+        Self {
+            engine,
+            worker_token: None,
+            admin_token: None,
+            allowed_hosts: Vec::new(),
+            limits: RequestLimits {
+                bytes: 16 << 20,
+                tasks: 10_000,
+                wait: Duration::from_mins(5),
+                timeout: Duration::from_secs(30),
+            },
+            shutdown: future::pending().boxed(),
+        }
+    }
+
+    /// The bearer token that may enqueue, claim, report outcomes and read.
+    pub fn worker_token(mut self, token: impl Into<String>) -> Self {
+        self.worker_token = Some(token.into());
+        self
+    }
+
+    /// The bearer token that may also change keys and see the dashboard.
+    pub fn admin_token(mut self, token: impl Into<String>) -> Self {
+        self.admin_token = Some(token.into());
+        self
+    }
+
+    /// Without tokens, also answers requests that name this host, on any port.
+    pub fn allow_host(mut self, host: impl Into<String>) -> Self {
+        self.allowed_hosts.push(host.into());
+        self
+    }
+
+    /// The largest request body. Default: 16 MiB.
+    pub fn max_request_bytes(mut self, bytes: usize) -> Self {
+        self.limits.bytes = bytes;
+        self
+    }
+
+    /// The most tasks or outcomes in one request. Default: 10,000.
+    pub fn max_request_tasks(mut self, tasks: usize) -> Self {
+        self.limits.tasks = tasks;
+        self
+    }
+
+    /// The longest `wait` that a claim may ask for. Default: 5 minutes.
+    pub fn max_wait(mut self, wait: Duration) -> Self {
+        self.limits.wait = wait;
+        self
+    }
+
+    /// How long a body may take to arrive, and the database to do a request's work, a claim's
+    /// `wait` aside. Default: 30 seconds.
+    pub fn request_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.timeout = timeout;
+        self
+    }
+
+    /// Once `signal` completes, waiting claims return no tasks and new ones get 503, so that the
+    /// server's graceful shutdown need not sit out a long poll. Outcomes are still recorded.
+    pub fn shutdown(mut self, signal: impl Future<Output = ()> + Send + 'static) -> Self {
+        self.shutdown = signal.boxed();
+        self
+    }
+
+    /// The routes, for an application with any state `S`.
+    pub fn router<S>(self) -> Result<Router<S>> {
+        let limits = self.limits;
+        Invalid::check_range("max_request_bytes", 1..=1 << 30, limits.bytes)?;
+        Invalid::check_range("max_request_tasks", 1..=1_000_000, limits.tasks)?;
+        duration::check("max_wait", limits.wait, Duration::ZERO)?;
+        duration::check_positive("request_timeout", limits.timeout)?;
+        let server = Server {
+            access: Access::new(self.worker_token, self.admin_token, self.allowed_hosts)?,
+            database: Database::new(self.engine.pool().clone(), limits.timeout),
+            engine: self.engine,
+            limits,
+            metrics: Metrics::default(),
+            surveys: Surveys::default(),
+            shutdown: self.shutdown.shared(),
+        };
+        Ok(routes::router(Arc::new(server)))
+    }
+}
+
+impl fmt::Debug for Api {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter
+            .debug_struct("Api")
+            .field("engine", &self.engine)
+            .field("limits", &self.limits)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,301 @@
+//! Heartbeats and outcomes, one at a time or in a batch.
+
+use axum::Json;
+use axum::extract::State;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Reply, Shared, TaskPath};
+use crate::http::fields::{self, Field, required};
+use crate::http::problem::Problem;
+use crate::http::request::{JsonBody, Path};
+use crate::model::{Failure, Invalid, Lease, Outcome, Task, TaskState};
+use crate::{Engine, Result};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct LeaseRequest {
+    /// From the claim.
+    #[serde(default)]
+    #[schema(value_type = String, format = Uuid, required = true)]
+    execution_id: Field,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct HeartbeatRequest {
+    /// From the claim.
+    #[serde(default)]
+    #[schema(value_type = String, format = Uuid, required = true)]
+    execution_id: Field,
+    /// How long the lease is to last from now. Default: as long as the claim asked for.
+    #[serde(default)]
+    #[schema(value_type = Option<String>, example = "30s")]
+    lease: Field,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct FailRequest {
+    /// From the claim.
+    #[serde(default)]
+    #[schema(value_type = String, format = Uuid, required = true)]
+    execution_id: Field,
+    /// What went wrong. It is cleaned and cut to size, never refused.
+    #[serde(default)]
+    #[schema(value_type = Option<String>)]
+    error: Field,
+    /// A short label for the retry policy.
+    #[serde(default)]
+    #[schema(value_type = Option<String>, example = "rate-limited")]
+    error_kind: Field,
+    /// Asks the retry policy for this delay.
+    #[serde(default)]
+    #[schema(value_type = Option<String>, example = "30s")]
+    retry_after: Field,
+    /// Parks the task without asking the retry policy.
+    #[serde(default)]
+    #[schema(value_type = Option<bool>)]
+    permanent: Field,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct OutcomesRequest {
+    /// Recorded in one transaction. A lost lease affects no other item.
+    #[serde(default)]
+    #[schema(value_type = Vec<OutcomeItem>, required = true)]
+    outcomes: Field,
+}
+
+/// One outcome. The last four fields are those of a single `fail`, and count only for that.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct OutcomeItem {
+    #[serde(default)]
+    #[schema(value_type = i64, minimum = 1, required = true)]
+    id: Field,
+    #[serde(default)]
+    #[schema(value_type = String, format = Uuid, required = true)]
+    execution_id: Field,
+    #[serde(default)]
+    #[schema(value_type = OutcomeName, required = true)]
+    outcome: Field,
+    #[serde(default)]
+    #[schema(value_type = Option<String>)]
+    error: Field,
+    #[serde(default)]
+    #[schema(value_type = Option<String>)]
+    error_kind: Field,
+    #[serde(default)]
+    #[schema(value_type = Option<String>, example = "30s")]
+    retry_after: Field,
+    #[serde(default)]
+    #[schema(value_type = Option<bool>)]
+    permanent: Field,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum OutcomeName {
+    Complete,
+    Fail,
+    Release,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(in crate::http) struct Recorded {
+    /// In the order of the request.
+    results: Vec<OutcomeResult>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct OutcomeResult {
+    id: i64,
+    /// What the outcome would have got on its own: 200, 404 or 409.
+    status: u16,
+    /// The task's state now, if the outcome was recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    state: Option<TaskState>,
+    /// Why it was not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    problem: Option<Problem>,
+}
+
+fn lease(id: i64, execution_id: &Field) -> Result<Lease, Invalid> {
+    let execution_id = execution_id.value("execution_id", "the UUID that the claim returned")?;
+    Ok(Lease::new(id, required("execution_id", execution_id)?))
+}
+
+fn failure(
+    error: &Field,
+    kind: &Field,
+    retry_after: &Field,
+    permanent: &Field,
+) -> Result<Failure, Invalid> {
+    let mut failure = Failure::new(error.any_text().unwrap_or_default())
+        .kind(kind.any_text().unwrap_or_default());
+    if let Some(delay) = retry_after.duration("retry_after")? {
+        failure = failure.retry_after(delay);
+    }
+    if permanent.flag("permanent")? == Some(true) {
+        failure = failure.permanent();
+    }
+    Ok(failure)
+}
+
+fn read_item(json: &str) -> Result<(Lease, Outcome), Problem> {
+    let item: OutcomeItem = fields::object(json)?;
+    let id = required("id", item.id.whole("id", 1..=i64::MAX)?)?;
+    let outcome = match required(
+        "outcome",
+        item.outcome.value("outcome", "complete, fail or release")?,
+    )? {
+        OutcomeName::Complete => Outcome::Complete,
+        OutcomeName::Release => Outcome::Release,
+        OutcomeName::Fail => Outcome::Fail(failure(
+            &item.error,
+            &item.error_kind,
+            &item.retry_after,
+            &item.permanent,
+        )?),
+    };
+    Ok((lease(id, &item.execution_id)?, outcome))
+}
+
+/// Mark a task done
+#[utoipa::path(
+    post, path = "/v1/tasks/{id}/complete", tag = "work", params(TaskPath), request_body = LeaseRequest,
+    responses((status = OK, description = "The task, done", body = Task)),
+)]
+pub(in crate::http) async fn complete(
+    State(server): Shared,
+    Path(task): Path<TaskPath>,
+    body: JsonBody,
+) -> Reply<Task> {
+    let lease = lease(task.id, &body.parse::<LeaseRequest>()?.execution_id)?;
+    server
+        .database
+        .run(server.engine.complete(lease))
+        .await
+        .map(Json)
+}
+
+/// Report a failure
+#[utoipa::path(
+    post, path = "/v1/tasks/{id}/fail", tag = "work", params(TaskPath), request_body = FailRequest,
+    responses((status = OK, description = "The task, waiting for a retry or parked", body = Task)),
+)]
+pub(in crate::http) async fn fail(
+    State(server): Shared,
+    Path(task): Path<TaskPath>,
+    body: JsonBody,
+) -> Reply<Task> {
+    let request: FailRequest = body.parse_lossy()?;
+    let lease = lease(task.id, &request.execution_id)?;
+    let failure = failure(
+        &request.error,
+        &request.error_kind,
+        &request.retry_after,
+        &request.permanent,
+    )?;
+    server
+        .database
+        .run(server.engine.fail(lease, failure))
+        .await
+        .map(Json)
+}
+
+/// Extend a lease
+#[utoipa::path(
+    post, path = "/v1/tasks/{id}/heartbeat", tag = "work", params(TaskPath), request_body = HeartbeatRequest,
+    responses((status = OK, description = "The task, with its new `lease_expires_at`", body = Task)),
+)]
+pub(in crate::http) async fn heartbeat(
+    State(server): Shared,
+    Path(task): Path<TaskPath>,
+    body: JsonBody,
+) -> Reply<Task> {
+    let request: HeartbeatRequest = body.parse()?;
+    let (lease, length) = (
+        lease(task.id, &request.execution_id)?,
+        request.lease.duration("lease")?,
+    );
+    server
+        .database
+        .run(server.engine.heartbeat(lease, length))
+        .await
+        .map(Json)
+}
+
+/// Give back a task that was not started
+#[utoipa::path(
+    post, path = "/v1/tasks/{id}/release", tag = "work", params(TaskPath), request_body = LeaseRequest,
+    responses((status = OK, description = "The task, ready again with no attempt spent", body = Task)),
+)]
+pub(in crate::http) async fn release(
+    State(server): Shared,
+    Path(task): Path<TaskPath>,
+    body: JsonBody,
+) -> Reply<Task> {
+    let lease = lease(task.id, &body.parse::<LeaseRequest>()?.execution_id)?;
+    server
+        .database
+        .run(server.engine.release(lease))
+        .await
+        .map(Json)
+}
+
+/// Record a batch of outcomes
+#[utoipa::path(
+    post, path = "/v1/outcomes", tag = "work", operation_id = "record_outcomes", request_body = OutcomesRequest,
+    responses((status = OK, description = "A result for each", body = Recorded)),
+)]
+pub(in crate::http) async fn record(State(server): Shared, body: JsonBody) -> Reply<Recorded> {
+    let outcomes = body.parse_lossy::<OutcomesRequest>()?.outcomes.batch(
+        "outcomes",
+        server.limits.tasks,
+        read_item,
+    )?;
+    let states = server
+        .database
+        .run(new_states(&server.engine, &outcomes))
+        .await?;
+    let results = outcomes.iter().zip(states).map(|((lease, _), state)| {
+        let (state, problem) = match state {
+            Ok(state) => (Some(state), None),
+            Err(error) => (None, Some(Problem::from(error))),
+        };
+        let status = problem.as_ref().map_or(200, |problem| problem.status);
+        OutcomeResult {
+            id: lease.id,
+            status,
+            state,
+            problem,
+        }
+    });
+    Ok(Json(Recorded {
+        results: results.collect(),
+    }))
+}
+
+/// The usual batch, of completions alone, takes one statement and reads no task back.
+async fn new_states(
+    engine: &Engine,
+    outcomes: &[(Lease, Outcome)],
+) -> Result<Vec<Result<TaskState>>> {
+    if outcomes
+        .iter()
+        .all(|(_, outcome)| *outcome == Outcome::Complete)
+    {
+        let leases: Vec<Lease> = outcomes.iter().map(|(lease, _)| *lease).collect();
+        let results = engine.complete_all(&leases).await?.into_iter();
+        return Ok(results
+            .map(|result| result.map(|()| TaskState::Done))
+            .collect());
+    }
+    let results = engine.record(outcomes).await?.into_iter();
+    Ok(results
+        .map(|result| result.map(|task| task.state))
+        .collect())
+}
