@@ -16,6 +16,7 @@ mod output;
 mod policy;
 mod sandbox;
 mod scan;
+mod serve;
 mod setup;
 mod signals;
 mod status;
@@ -59,6 +60,11 @@ enum Command {
     Migrate,
     /// Check the schema, the connection and the bound policies
     Doctor,
+    /// Run the HTTP API, the dashboard and the background services
+    ///
+    /// It creates or upgrades the schema first, unless given --no-migrate. Any number of servers
+    /// may start at once on the same database.
+    Serve(serve::ServeArgs),
     /// Enqueue the tasks of a file, all or none
     Enqueue(enqueue::EnqueueArgs),
     /// Lease tasks, in the order in which to start them
@@ -99,9 +105,9 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, globals } = Cli::parse();
+    let cli = Cli::parse();
     logging::init();
-    exit::report(run(command, &globals))
+    exit::report(serve::with_file(cli).and_then(|cli| run(cli.command, &cli.globals)))
 }
 
 #[tokio::main]
@@ -110,6 +116,7 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
         Command::Demo(args) => demo::run(args, globals).await,
         Command::Migrate => setup::migrate(globals).await,
         Command::Doctor => setup::doctor(globals).await,
+        Command::Serve(args) => serve::run(args, globals).await,
         Command::Enqueue(args) => enqueue::run(args, globals).await,
         Command::Claim(args) => claim::run(args, globals).await,
         Command::Complete(args) => outcome::settle(args, Outcome::Complete, globals).await,
