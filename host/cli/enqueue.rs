@@ -15,16 +15,16 @@ const COLUMNS: &[(&str, Kind)] = &[
     ("type", Kind::Text),
     ("queue", Kind::Text),
     ("payload", Kind::Json),
-    ("priority", Kind::Number),
+    ("priority", Kind::Whole),
     ("fairness_key", Kind::Text),
-    ("fairness_weight", Kind::Number),
+    ("fairness_weight", Kind::Whole),
     ("requires", Kind::List),
     ("available_at", Kind::Text),
     ("delay", Kind::Text),
     ("deadline", Kind::Text),
     ("expires_in", Kind::Text),
     ("unique_key", Kind::Text),
-    ("parent", Kind::Number),
+    ("parent", Kind::Whole),
 ];
 
 /// A file goes to the database in chunks of about this size, all in one transaction.

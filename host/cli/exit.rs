@@ -49,7 +49,15 @@ pub fn describe(error: &anyhow::Error) -> String {
             text = format!("{text}: {cause}");
         }
     }
-    text
+    // sqlx adds the line in Postgres's own source, which would read as a line of the user's file.
+    let database = match error.downcast_ref() {
+        Some(Error::Database(error)) => Some(error),
+        _ => error.downcast_ref(),
+    };
+    match database.and_then(sqlx::Error::as_database_error) {
+        Some(refusal) => text.replace(&refusal.to_string(), refusal.message()),
+        None => text,
+    }
 }
 
 fn status(error: &anyhow::Error) -> u8 {

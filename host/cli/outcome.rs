@@ -97,7 +97,7 @@ impl LeaseArgs {
             id: i64,
             execution_id: Uuid,
         }
-        const COLUMNS: &[(&str, Kind)] = &[("id", Kind::Number), ("execution_id", Kind::Text)];
+        const COLUMNS: &[(&str, Kind)] = &[("id", Kind::Whole), ("execution_id", Kind::Text)];
 
         if let (Some(id), Some(execution)) = (self.id, self.execution) {
             return Ok(vec![Lease::new(id, execution)]);

@@ -1,6 +1,7 @@
 //! Reaching the database, `migrate`, `doctor` and completions.
 
 use crate::support::cli::{Cli, finish, turnwise};
+use crate::support::database::database_url;
 
 #[test]
 fn only_migrate_creates_the_schema() {
@@ -63,6 +64,19 @@ fn a_failed_connection_gives_its_cause_and_never_the_password() {
         let help = finish(turnwise().env("DATABASE_URL", &url).arg("--help"), "");
         assert!(!help.text().contains("hunter2"));
     }
+}
+
+#[test]
+fn the_servers_refusal_is_quoted_plainly() {
+    let separator = if database_url().contains('?') {
+        '&'
+    } else {
+        '?'
+    };
+    let url = format!("{}{separator}dbname=no_such_database", database_url());
+    let finished = finish(turnwise().env("DATABASE_URL", url).arg("status"), "");
+    finished.refused(1, &["no_such_database"]);
+    assert!(!finished.stderr.contains("at line"), "{finished:#?}");
 }
 
 #[test]

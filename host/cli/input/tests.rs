@@ -8,7 +8,8 @@ const LAYOUT: Layout = Layout {
     columns: &[
         ("type", Kind::Text),
         ("fairness_key", Kind::Text),
-        ("priority", Kind::Number),
+        ("priority", Kind::Whole),
+        ("seconds", Kind::Number),
         ("requires", Kind::List),
         ("payload", Kind::Json),
     ],
@@ -162,6 +163,26 @@ fn cells_take_their_columns_kind() {
     assert_eq!(
         only_record("Type;Fairness Key;priority;requires;payload\n007;;3,0;gpu, eu;hello"),
         r#"{"payload":"hello","priority":3,"requires":["gpu","eu"],"type":"007"}"#
+    );
+}
+
+#[test]
+fn numbers_read_as_spreadsheets_write_them_unless_they_are_ambiguous() {
+    for (cell, json) in [
+        ("1.500", "1.5"),
+        ("0,125", "0.125"),
+        ("1\u{a0}000,5", "1000.5"),
+        ("1 2", r#""1 2""#),
+    ] {
+        assert_eq!(
+            only_record(&format!("type;seconds\n;{cell}")),
+            format!(r#"{{"seconds":{json}}}"#)
+        );
+    }
+    let message = read("priority\n1.000").unwrap_err();
+    assert!(
+        message.ends_with("1.000 is ambiguous; write 1000 or 1"),
+        "{message}"
     );
 }
 
