@@ -17,6 +17,7 @@ mod retry;
 mod store;
 pub mod testing;
 mod upkeep;
+pub mod worker;
 
 pub use deploy::Manifest;
 pub use engine::{Engine, EngineBuilder, Services};

@@ -1,11 +1,13 @@
 //! For workers: claims, heartbeats and outcomes.
 
+use std::future::pending;
 use std::mem;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::{Postgres, Transaction};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::Engine;
 use crate::Result;
@@ -19,34 +21,45 @@ impl Engine {
     /// It is safe to drop the future: tasks that were leased but not returned are released, unless
     /// the claim has a request id with which to ask for them again.
     pub async fn claim(&self, claim: &Claim) -> Result<Vec<Task>> {
+        Ok(self.claim_until(claim, pending()).await?.0)
+    }
+
+    /// A claim whose wait also ends at `stop`, which never cuts a try short. Also returns when the
+    /// last try began: the leases are no older.
+    pub(crate) async fn claim_until(
+        &self,
+        claim: &Claim,
+        stop: impl Future<Output = ()>,
+    ) -> Result<(Vec<Task>, Instant)> {
         claim.validate(self.limits())?;
+        let mut stop = pin!(stop);
         let deadline = Instant::now() + claim.wait;
         let claim = Arc::new(claim.clone());
         // Joined before the first try, so that no wake-up after it is missed.
         let mut place = self.0.waiting.join(&claim);
         let mut first_in_line = None;
         loop {
+            let began = Instant::now();
             let Attempt { tasks, due_in } = self.attempt(&claim).await?;
             let now = Instant::now();
             if !tasks.is_empty() || now >= deadline {
-                return Ok(tasks);
+                return Ok((tasks, began));
             }
             let next_try = now
                 + due_in
                     .unwrap_or(Duration::MAX)
                     .min(self.0.settings.poll_interval);
-            if first_in_line.is_none() {
-                let Ok(turn) = timeout_at(deadline, place.line.lock()).await else {
-                    return Ok(tasks);
-                };
-                first_in_line = Some(turn);
-            }
-            if timeout_at(next_try.min(deadline), place.bell.changed())
-                .await
-                .is_err()
-                && next_try > deadline
-            {
-                return Ok(tasks);
+            let worth_another_try = async {
+                if first_in_line.is_none() {
+                    first_in_line = Some(place.line.lock().await);
+                }
+                let _woken_or_due = timeout_at(next_try, place.bell.changed()).await;
+            };
+            tokio::select! {
+                biased;
+                () = &mut stop => return Ok((tasks, began)),
+                () = worth_another_try => {}
+                () = sleep_until(deadline) => return Ok((tasks, began)),
             }
         }
     }
@@ -124,7 +137,7 @@ impl Engine {
     }
 
     /// Runs in a task of its own, so that dropping the caller cannot cut it off around its commit.
-    async fn attempt(&self, claim: &Arc<Claim>) -> Result<Attempt> {
+    pub(crate) async fn attempt(&self, claim: &Arc<Claim>) -> Result<Attempt> {
         let (engine, claim) = (self.clone(), claim.clone());
         let running = tokio::spawn(async move {
             let attempt = claim::attempt(&engine.0.store, &engine.0.deployment, &claim).await;

@@ -1,0 +1,73 @@
+//! Keeps the worker supplied with tasks, and starts them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::{JoinSet, coop, yield_now};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::Context;
+use super::backoff::Backoff;
+use super::ledger::Claimed;
+use super::run::Running;
+use crate::model::duration::{LONGEST, interval};
+use crate::{Claim, Outcome, Task};
+
+impl Running {
+    /// Claims until `stop`, and ends when the last handler has.
+    pub(super) async fn keep_claiming(self: Arc<Self>, claim: Claim, stop: CancellationToken) {
+        let engine = &self.worker.engine;
+        let mut claim = claim.wait(LONGEST);
+        let mut runners = JoinSet::new();
+        let mut backoff = Backoff::default();
+        while let Some(room) = stop.run_until_cancelled(self.ledger.room()).await {
+            claim.max = (room as u32).min(engine.limits().claim_tasks);
+            let (tasks, asked) = match engine.claim_until(&claim, stop.cancelled()).await {
+                Ok(claimed) => claimed,
+                Err(error) => {
+                    tracing::warn!(queue = claim.queue, %error, "cannot claim; trying again");
+                    stop.run_until_cancelled(backoff.pause()).await;
+                    continue;
+                }
+            };
+            backoff = Backoff::default();
+            let claimed = |task| Claimed {
+                start_by: time_left(&task, claim.lease).and_then(|left| asked.checked_add(left)),
+                context: Context::new(task, engine),
+            };
+            for _ in 0..self
+                .ledger
+                .admit(tasks.into_iter().map(claimed).collect(), asked)
+            {
+                runners.spawn(self.clone().run_tasks());
+            }
+            // Quick handlers end meanwhile, which makes the next claim a large one.
+            yield_now().await;
+            while runners.try_join_next().is_some() {}
+        }
+        while runners.join_next().await.is_some() {}
+        self.ledger.seal();
+    }
+
+    /// One slot. It pulls each task just as it starts it, so that starts keep the claim's order.
+    async fn run_tasks(self: Arc<Self>) {
+        while let Some(Claimed { context, start_by }) = self.ledger.start() {
+            let late = start_by.is_some_and(|deadline| deadline <= Instant::now());
+            let outcome = if late || context.is_cancelled() {
+                Some(Outcome::Release)
+            } else {
+                self.worker.handlers.execute(&context).await
+            };
+            self.ledger.finish(context.task().lease(), outcome);
+            coop::consume_budget().await;
+        }
+    }
+}
+
+/// From the claim to the task's deadline, both by the database's clock.
+fn time_left(task: &Task, lease: Duration) -> Option<Duration> {
+    let deadline = task.deadline?;
+    let claimed_at = task.lease_expires_at? - interval(lease);
+    Some((deadline - claimed_at).to_std().unwrap_or_default())
+}

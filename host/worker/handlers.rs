@@ -1,0 +1,149 @@
+//! Finds a task's handler, and turns however it ends into an outcome.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::error::Error;
+use std::future::{pending, ready};
+use std::iter::successors;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use serde::de::DeserializeOwned;
+use tokio::time::{sleep, timeout};
+
+use super::{Context, Worker};
+use crate::model::duration;
+use crate::{Failure, Invalid, Outcome, Task};
+
+type Handled = Result<(), Failure>;
+type Handler = Arc<dyn Fn(Context) -> BoxFuture<'static, Handled> + Send + Sync>;
+
+#[derive(Clone, Default)]
+pub(super) struct Handlers {
+    by_type: HashMap<String, Handler>,
+    others: Option<Handler>,
+    pub timeout: Option<Duration>,
+    pub cancel_grace: Duration,
+}
+
+impl Handlers {
+    pub fn add<P: DeserializeOwned, F: Future<Output = Handled> + Send + 'static>(
+        &mut self,
+        task_type: String,
+        handler: impl Fn(P, Context) -> F + Send + Sync + 'static,
+    ) {
+        let parsing = move |context: Context| match context.task().payload.parse() {
+            Ok(payload) => handler(payload, context).boxed(),
+            Err(error) => {
+                let failure = Failure::new(format!("the handler cannot read the payload: {error}"));
+                ready(Err(failure.kind("bad-payload").permanent())).boxed()
+            }
+        };
+        self.by_type.insert(task_type, Arc::new(parsing));
+    }
+
+    pub fn add_for_others<F: Future<Output = Handled> + Send + 'static>(
+        &mut self,
+        handler: impl Fn(Context) -> F + Send + Sync + 'static,
+    ) {
+        self.others = Some(Arc::new(move |context| handler(context).boxed()));
+    }
+
+    pub fn check(&self) -> Result<(), Invalid> {
+        if self.by_type.is_empty() && self.others.is_none() {
+            return Err(Invalid::new("handlers", "a worker needs at least one"));
+        }
+        if let Some(timeout) = self.timeout {
+            duration::check_positive("timeout", timeout)?;
+        }
+        duration::check("cancel_grace", self.cancel_grace, Duration::ZERO)
+    }
+
+    /// The types to claim; none stands for all.
+    pub fn type_filter(&self) -> impl Iterator<Item = &String> {
+        self.by_type.keys().filter(|_| self.others.is_none())
+    }
+
+    /// Runs the task's handler. There is no outcome to record if it committed one itself.
+    pub async fn execute(&self, context: &Context) -> Option<Outcome> {
+        let task = context.task();
+        let Some(handler) = self.by_type.get(&task.task_type).or(self.others.as_ref()) else {
+            return Some(Outcome::Release);
+        };
+        let supervised = AssertUnwindSafe(self.supervise(handler, context)).catch_unwind();
+        let result = supervised
+            .await
+            .unwrap_or_else(|panic| Some(Err(panicked(&*panic))));
+        let outcome = context.outcome(result);
+        if let Some(Outcome::Fail(Failure { error, .. })) = &outcome {
+            tracing::warn!(
+                task = task.id,
+                attempt = task.attempts,
+                ?error,
+                "a task failed"
+            );
+        }
+        outcome
+    }
+
+    /// `None` if the handler was cancelled.
+    async fn supervise(&self, handler: &Handler, context: &Context) -> Option<Handled> {
+        let mut work = handler(context.clone());
+        // Biased, so that a handler which ends at its first poll costs no timer.
+        tokio::select! {
+            biased;
+            result = &mut work => return Some(result).filter(|_| !context.is_cancelled()),
+            () = context.cancelled() => {}
+            failure = self.time_out() => context.cancel(failure),
+        }
+        if !self.cancel_grace.is_zero() {
+            let _ended_or_not = timeout(self.cancel_grace, work).await;
+        }
+        None
+    }
+
+    async fn time_out(&self) -> Failure {
+        let Some(limit) = self.timeout else {
+            return pending().await;
+        };
+        sleep(limit).await;
+        Failure::new(format!(
+            "timed out after {}",
+            humantime::format_duration(limit)
+        ))
+        .timed_out()
+    }
+}
+
+impl Worker {
+    /// Runs one claimed task's handler in place, with no heartbeats.
+    pub(crate) async fn execute(&self, task: Task) -> Option<Outcome> {
+        let context = Context::new(task, &self.engine);
+        self.handlers.execute(&context).await
+    }
+}
+
+fn panicked(panic: &(dyn Any + Send)) -> Failure {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    let message = formatted.or(panic.downcast_ref::<&str>().copied());
+    let message = message.unwrap_or("no message");
+    Failure::new(format!("the handler panicked: {message}")).kind("panic")
+}
+
+/// Lets a handler use `?` on any error. The text holds the error and its causes.
+impl<E: Into<Box<dyn Error + Send + Sync>>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        let mut text = error.to_string();
+        for cause in successors(error.source(), |&cause| cause.source()) {
+            let cause = cause.to_string();
+            if !text.contains(&cause) {
+                text = format!("{text}: {cause}");
+            }
+        }
+        Self::new(text)
+    }
+}

@@ -1,0 +1,56 @@
+//! Renews a worker's leases together, and cancels the handlers of those that it cannot keep.
+
+use std::sync::Arc;
+
+use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
+
+use super::ledger::Held;
+use super::run::Running;
+use crate::{Failure, Lease, Result};
+
+impl Running {
+    pub(super) async fn keep_leases(self: Arc<Self>) {
+        let lease = self.worker.claim.lease;
+        let mut ticks = interval(lease / 4);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            ticks.tick().await;
+            let mut due = self.ledger.held();
+            // Short tasks end without ever needing a heartbeat.
+            due.retain(|held| held.renewed.elapsed() > lease / 8);
+            if due.is_empty() {
+                continue;
+            }
+            // A connection that has gone silent is given up while there is time to try another.
+            let error = match timeout(lease / 2, self.renew(&due)).await {
+                Ok(Ok(())) => continue,
+                Ok(Err(error)) => error.to_string(),
+                Err(_) => "no answer in half a lease".into(),
+            };
+            tracing::warn!(%error, "cannot renew leases");
+            // Hosts that still reach the database may give these tasks to others now.
+            for held in due.iter().filter(|held| held.renewed.elapsed() >= lease) {
+                lose(held, format!("cannot renew the lease: {error}"));
+            }
+        }
+    }
+
+    async fn renew(&self, due: &[Held]) -> Result<()> {
+        let leases: Vec<Lease> = due.iter().map(|held| held.context.task().lease()).collect();
+        let asked = Instant::now();
+        let results = self.worker.engine.heartbeat_all(&leases, None).await?;
+        for ((held, lease), result) in due.iter().zip(leases).zip(results) {
+            match result {
+                Ok(_) => self.ledger.renew(lease, asked),
+                Err(refusal) => lose(held, refusal.to_string()),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn lose(held: &Held, why: String) {
+    if !held.context.completes_itself() {
+        held.context.cancel(Failure::new(why).kind("lease-lost"));
+    }
+}
