@@ -1,9 +1,23 @@
 //! Helpers for testing applications that use Turnwise.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::model::duration::interval;
-use crate::{Engine, Result, Timestamp};
+use crate::model::duration::{LONGEST, interval};
+use crate::worker::Worker;
+use crate::{Engine, Outcome, Result, TaskState, Timestamp};
+
+/// What a [`drain`](ManualClock::drain) did.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Drained {
+    /// Attempts that completed their task.
+    pub completed: u32,
+    /// Attempts that failed.
+    pub failed: u32,
+    /// Tasks that parked after a failure.
+    pub parked: u32,
+}
 
 /// Stops the clock of an engine's schema, for every host on it, so that a test moves time and
 /// never sleeps. The clock stays stopped until [`resume`](Self::resume): never use it on a schema
@@ -36,6 +50,57 @@ impl ManualClock {
     /// Sets the clock.
     pub async fn set(&self, time: Timestamp) -> Result<()> {
         self.replace(Some(time)).await
+    }
+
+    /// Runs the worker's handlers on its queue, one task at a time, in the policy's order. Whenever
+    /// nothing is ready, the clock jumps over the next delay, backoff or rate limit.
+    ///
+    /// It ends when nothing more would happen `within` that span, and leaves the clock at the last
+    /// thing that did. A handler that [releases](crate::worker::Context::release) its task ends it too.
+    pub async fn drain(&self, worker: &Worker, within: Duration) -> Result<Drained> {
+        let engine = &self.engine;
+        // Only a claim that would wait finds out when the next task is due.
+        let claim = Arc::new(worker.checked_claim()?.wait(LONGEST));
+        let end = engine.now().await? + interval(within);
+        let mut drained = Drained::default();
+        loop {
+            let mut attempt = engine.attempt(&claim).await?;
+            if let Some(task) = attempt.tasks.pop() {
+                let lease = task.lease();
+                match worker.execute(task).await {
+                    Some(Outcome::Release) => return engine.release(lease).await.map(|_| drained),
+                    Some(Outcome::Fail(failure)) => {
+                        let state = engine.fail(lease, failure).await?.state;
+                        drained.failed += 1;
+                        drained.parked += u32::from(state == TaskState::Parked);
+                    }
+                    Some(Outcome::Complete) => {
+                        engine.complete(lease).await?;
+                        drained.completed += 1;
+                    }
+                    None => drained.completed += 1,
+                }
+                continue;
+            }
+            let scan = engine.scan().await?;
+            drained.parked += scan.parked;
+            if scan.visited > scan.skipped {
+                continue;
+            }
+            match self.next_event(&claim.queue, attempt.due_in).await? {
+                Some(time) if time <= end => self.set(time).await?,
+                _ => return Ok(drained),
+            }
+        }
+    }
+
+    async fn next_event(&self, queue: &str, due_in: Option<Duration>) -> Result<Option<Timestamp>> {
+        let mut tx = self.engine.store().begin_inquiry().await?;
+        let (now, _revision) = tx.moment().await?;
+        let retry = tx.next_retry(queue).await?;
+        tx.commit().await?;
+        let task = due_in.map(|span| now + interval(span.max(Duration::from_micros(1))));
+        Ok(task.into_iter().chain(retry).min())
     }
 
     /// Lets the database's own clock run again.

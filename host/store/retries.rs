@@ -92,6 +92,15 @@ impl Tx<'_> {
         ))
     }
 
+    /// The next time at which one of the queue's retries becomes due or expires.
+    pub async fn next_retry(&mut self, queue: &str) -> Result<Option<Timestamp>> {
+        let query = self.query(
+            "SELECT min(least(retry_at, expires_at)) FROM turnwise.retries
+             WHERE queue = $1 AND least(retry_at, expires_at) > turnwise.now()",
+        );
+        self.one(query.bind(queue)).await?.try_get(0)
+    }
+
     /// The retries of tasks that this transaction holds locked.
     pub async fn retries(&mut self, ids: &[i64]) -> Result<Vec<Retry>> {
         self.all(self.query(READ).bind(ids), |row| {
