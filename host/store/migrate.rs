@@ -31,6 +31,7 @@ const MIGRATIONS: &[Migration] = &[
     migration!("0002_fairness", breaking: true),
     migration!("0003_deployment", breaking: true),
     migration!("0004_insert_tasks", breaking: true),
+    migration!("0005_enqueue", breaking: false),
 ];
 
 const LATEST: usize = MIGRATIONS.len();
