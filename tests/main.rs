@@ -5,3 +5,4 @@ mod cluster;
 mod engine;
 mod sandbox;
 mod support;
+mod worker;
