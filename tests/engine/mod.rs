@@ -6,6 +6,7 @@ mod fairness;
 mod leases;
 mod operations;
 mod ordering;
+mod pooler;
 mod properties;
 mod retries;
 mod rollout;
