@@ -49,8 +49,14 @@ pub enum Error {
     Schema(String),
 
     /// Postgres failed, or could not be reached.
-    #[error(transparent)]
-    Database(#[from] sqlx::Error),
+    #[error("database: {}", database_message(.0))]
+    Database(sqlx::Error),
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(error)
+    }
 }
 
 impl Error {
@@ -77,4 +83,9 @@ fn whereabouts(state: Option<TaskState>) -> String {
         Some(state) => format!("its state is now {state}"),
         None => "it has finished".into(),
     }
+}
+
+/// sqlx adds a line number of Postgres's own source, which users take for a line of their file.
+fn database_message(error: &sqlx::Error) -> String {
+    error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().into())
 }

@@ -38,9 +38,18 @@ impl Pooled {
         std::fs::write(&users, "\"postgres\" \"\"\n").unwrap();
         let owner = folder.metadata().unwrap();
         let mut command = Command::new("pgbouncer");
-        command.env("PATH", format!("{}:/usr/sbin", std::env::var("PATH").unwrap()));
-        let pooled = Self { _pgbouncer: Running::start(command.arg(config).uid(owner.uid()).gid(owner.gid())), cluster };
-        eventually("PgBouncer answers", async || PgConnection::connect_with(&pooled.options()).await.is_ok()).await;
+        command.env(
+            "PATH",
+            format!("{}:/usr/sbin", std::env::var("PATH").unwrap()),
+        );
+        let pooled = Self {
+            _pgbouncer: Running::start(command.arg(config).uid(owner.uid()).gid(owner.gid())),
+            cluster,
+        };
+        eventually("PgBouncer answers", async || {
+            PgConnection::connect_with(&pooled.options()).await.is_ok()
+        })
+        .await;
         pooled
     }
 
@@ -59,7 +68,14 @@ impl Pooled {
 }
 
 async fn health(engine: &Engine, name: &str) -> Health {
-    engine.doctor().await.unwrap().iter().find(|check| check.check == name).unwrap().status
+    engine
+        .doctor()
+        .await
+        .unwrap()
+        .iter()
+        .find(|check| check.check == name)
+        .unwrap()
+        .status
 }
 
 #[tokio::test]
@@ -69,26 +85,42 @@ async fn everything_works_by_polling() {
     let (host, producer) = (host.unwrap(), producer.unwrap());
     let _services = host.start();
     assert_eq!(health(&host, "notifications").await, Health::Warning);
-    producer.set_key(&KeyChange::new("*").max_running(5)).await.unwrap();
+    producer
+        .set_key(&KeyChange::new("*").max_running(5))
+        .await
+        .unwrap();
 
     let waiting = Claim::default().wait(Duration::from_secs(120));
     for policy in [Builtin::FairShare, Builtin::PhpCompat] {
         producer.use_policy(policy).await.unwrap();
         let mut transaction = producer.pool().begin().await.unwrap();
-        let id = producer.enqueue_in(&mut transaction, &job("a").unique_key("u")).await.unwrap();
+        let id = producer
+            .enqueue_in(&mut transaction, &job("a").unique_key("u"))
+            .await
+            .unwrap();
         let (first, _) = tokio::join!(host.claim(&waiting), transaction.commit());
         let failure = Failure::new("no").retry_after(Duration::ZERO);
         host.fail(first.unwrap()[0].lease(), failure).await.unwrap();
         let again = host.claim(&waiting).await.unwrap();
         assert_eq!(ids(&again), [id]);
         host.heartbeat(again[0].lease(), None).await.unwrap();
-        assert_eq!(host.complete(again[0].lease()).await.unwrap().state, TaskState::Done);
+        assert_eq!(
+            host.complete(again[0].lease()).await.unwrap().state,
+            TaskState::Done
+        );
     }
 
     let url = pooled.cluster.url().replace("5432/", &format!("{PORT}/"));
     for words in ["migrate", "enqueue", "claim"] {
         let mut command = turnwise();
-        command.args([words, "--json", "--schema", "commands", "--database-url", &url]);
+        command.args([
+            words,
+            "--json",
+            "--schema",
+            "commands",
+            "--database-url",
+            &url,
+        ]);
         assert!(!finish(&mut command, r#"{"type": "t"}"#).items().is_empty());
     }
 }
@@ -97,7 +129,13 @@ async fn everything_works_by_polling() {
 async fn a_direct_connection_brings_wake_ups_back() {
     let pooled = Pooled::start().await;
     let never = Duration::from_hours(1);
-    let host = pooled.builder().direct_connection(pooled.direct()).poll_interval(never).build().await.unwrap();
+    let host = pooled
+        .builder()
+        .direct_connection(pooled.direct())
+        .poll_interval(never)
+        .build()
+        .await
+        .unwrap();
     let producer = pooled.builder().build().await.unwrap();
     let _services = host.start();
     assert_eq!(health(&host, "notifications").await, Health::Ok);
