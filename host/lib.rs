@@ -14,6 +14,7 @@ pub mod http;
 mod model;
 pub mod policy;
 mod retry;
+pub mod simulate;
 mod store;
 pub mod testing;
 mod upkeep;

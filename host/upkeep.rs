@@ -16,7 +16,7 @@ const CLASSES: u32 = 500;
 const WALK_EVERY: Duration = Duration::from_secs(60);
 
 /// A class without tasks keeps its debt and its run time for this long.
-const IDLE_CLASS: Duration = Duration::from_hours(1);
+pub(crate) const IDLE_CLASS: Duration = Duration::from_hours(1);
 
 /// The background service. Returns whether another step at once would find more to remove.
 pub(crate) async fn step(store: &Store, settings: &Settings) -> Result<bool> {

@@ -4,5 +4,6 @@ mod cli;
 mod cluster;
 mod engine;
 mod sandbox;
+mod simulate;
 mod support;
 mod worker;

@@ -19,6 +19,7 @@ mod scan;
 mod serve;
 mod setup;
 mod signals;
+mod simulate;
 mod status;
 mod task;
 mod values;
@@ -97,6 +98,10 @@ enum Command {
     /// Write, check and roll out scheduling policies
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Replay a workload under one or more policies, with no database
+    Simulate(simulate::Args),
+    /// Print a queue's done tasks as a workload for `simulate`, in JSON Lines
+    Record(simulate::record::Args),
     /// Print a completion script for a shell
     Completions {
         /// The shell to complete in
@@ -131,6 +136,8 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
         Command::Queue(command) => key::run_queue(command, globals).await,
         Command::Apply(args) => apply::run(args, globals).await,
         Command::Policy(command) => policy::run(command, globals).await,
+        Command::Simulate(args) => simulate::run(args, globals).await,
+        Command::Record(args) => simulate::record::run(args, globals).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "turnwise", &mut script);

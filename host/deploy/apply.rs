@@ -39,6 +39,11 @@ impl Manifest {
     pub fn prune(self, prune: bool) -> Self {
         Self { prune, ..self }
     }
+
+    /// The keys that it names.
+    pub fn keys(&self) -> &[KeyChange] {
+        &self.keys
+    }
 }
 
 impl Deployment {

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::model::{Failure, TaskState};
 use crate::store::{Changes, Ending};
 
-const DEADLINE_PASSED: &str = "parked: deadline passed";
+pub(crate) const DEADLINE_PASSED: &str = "parked: deadline passed";
 
 /// Tasks per transaction.
 const BATCH: usize = 100;

@@ -7,6 +7,7 @@ mod outcomes;
 pub(crate) mod ruling;
 mod scan;
 
+pub(crate) use expiry::DEADLINE_PASSED;
 pub(crate) use gate::Gate;
 pub use gate::GateDecision;
 

@@ -1,6 +1,6 @@
 //! `turnwise apply`
 
-mod file;
+pub mod file;
 
 use std::path::PathBuf;
 

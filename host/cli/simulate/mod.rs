@@ -1,0 +1,150 @@
+//! `turnwise simulate`
+
+mod choices;
+mod comparison;
+pub mod record;
+mod report;
+mod workload;
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use turnwise::policy::{Builtin, Interface, Policy, Sandbox};
+use turnwise::simulate::Simulation;
+use turnwise::{DEFAULT_CLASS, DEFAULT_QUEUE};
+
+use super::exit::bad_input;
+use super::input::Records;
+use super::output::{self, Output};
+use super::policy::file::PolicyFile;
+use super::{Globals, apply};
+use choices::{Choice, Choices};
+use comparison::{Comparison, Figures};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// CSV or JSON Lines with at_s, run_s and fairness_key; - for standard input
+    workload: PathBuf,
+    #[command(flatten)]
+    choices: Choices,
+    /// How many tasks can run at once
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    workers: u32,
+    /// The retry policy, for rows with failures
+    #[arg(long, value_name = "POLICY", default_value = Builtin::RetryWindow.name())]
+    retry: String,
+    /// The retry policy's config
+    #[arg(long, value_name = "JSON")]
+    retry_config: Option<String>,
+    /// Take the keys' weights, caps, rates and attributes from a file written for `apply`
+    #[arg(long, value_name = "FILE")]
+    keys: Option<PathBuf>,
+    /// The queue that policies see, and whose key settings apply
+    #[arg(long, default_value = DEFAULT_QUEUE)]
+    queue: String,
+    /// Also write a report with charts
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// How many keys the table shows, those with the most tasks first; --json shows all
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    top: usize,
+}
+
+pub async fn run(args: Args, globals: &Globals) -> Result<()> {
+    let sandbox = globals.engine.sandbox.build()?;
+    let mut contenders = Vec::new();
+    for Choice { policy, config } in &args.choices.0 {
+        let (name, policy) = load(&sandbox, policy, config.as_deref()).await?;
+        if policy.interface() == Interface::Retry {
+            return Err(bad_input(format!(
+                "{name} is a retry policy; give it with --retry"
+            )));
+        }
+        contenders.push((name, policy));
+    }
+    let (_, retry) = load(&sandbox, &args.retry, args.retry_config.as_deref()).await?;
+    let mut simulation = Simulation::new(&sandbox)
+        .workers(args.workers)
+        .queue(&args.queue)
+        .retry(retry);
+    if let Some(path) = &args.keys {
+        let manifest = apply::file::read(path, &sandbox).await;
+        let manifest = manifest.with_context(|| path.display().to_string())?;
+        let keys = manifest.keys().iter().cloned();
+        simulation = keys.fold(simulation, Simulation::key);
+    }
+    let arrivals = workload::read(Records::open(Some(&args.workload), workload::LAYOUT)?)?;
+
+    let mut comparison = Comparison::new(&arrivals, args.workers);
+    let names: Vec<_> = contenders.iter().map(|(name, _)| name.as_str()).collect();
+    for (label, (_, policy)) in labels(&names, &args.choices.0).into_iter().zip(&contenders) {
+        comparison.add(label, simulation.run(policy, &arrivals).await?);
+    }
+    for warning in comparison.trials.iter().flat_map(|trial| trial.warnings()) {
+        tracing::warn!("{}", output::printable(&warning));
+    }
+    if let Some(path) = &args.html {
+        let name = args.workload.file_name().filter(|name| *name != "-");
+        let title = name.unwrap_or("a workload".as_ref());
+        fs::write(path, report::html(&title.to_string_lossy(), &comparison)?)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    print(&comparison, args.top, globals.output)
+}
+
+async fn load(sandbox: &Sandbox, policy: &str, config: Option<&str>) -> Result<(String, Policy)> {
+    let PolicyFile { name, wasm } = PolicyFile::read(policy, sandbox.limits())?;
+    let component = sandbox.compile(&wasm).with_context(|| name.clone())?;
+    let policy = component.configure(config.unwrap_or("{}")).await;
+    Ok((name.clone(), policy.context(name)?))
+}
+
+/// Each policy's name, with its config and then its number where that is needed to tell them apart.
+fn labels(names: &[&str], choices: &[Choice]) -> Vec<String> {
+    let mut labels: Vec<String> = names.iter().map(ToString::to_string).collect();
+    let configs = choices.iter().map(|choice| choice.config.clone());
+    let numbers = (1..=names.len()).map(|number| Some(format!("#{number}")));
+    for suffixes in [configs.collect::<Vec<_>>(), numbers.collect()] {
+        let before = labels.clone();
+        for (label, suffix) in labels.iter_mut().zip(suffixes) {
+            let is_shared = before.iter().filter(|other| *other == label).count() > 1;
+            if let Some(suffix) = suffix.filter(|_| is_shared) {
+                *label = format!("{label} {suffix}");
+            }
+        }
+    }
+    labels
+}
+
+fn print(comparison: &Comparison, top: usize, output: Output) -> Result<()> {
+    #[derive(Serialize)]
+    struct Line<'a> {
+        policy: &'a str,
+        fairness_key: Option<&'a str>,
+        #[serde(flatten)]
+        figures: &'a Figures,
+        policy_faults: usize,
+    }
+
+    if !output.json {
+        let headings = Comparison::HEADINGS.map(str::to_uppercase);
+        output.grid(headings, comparison.rows(top))?;
+        return match comparison.tenants.len().saturating_sub(top) {
+            0 => Ok(()),
+            more => output.text(format_args!("{more} more keys: see --top or --json.")),
+        };
+    }
+    for trial in &comparison.trials {
+        for (key, figures) in comparison.tenants.iter().zip(&trial.by_tenant) {
+            output::json_line(&Line {
+                policy: &trial.label,
+                fairness_key: Some(*key).filter(|key| *key != DEFAULT_CLASS),
+                figures,
+                policy_faults: trial.replay.fairness_faults.len() + trial.replay.retry_faults.len(),
+            })?;
+        }
+    }
+    Ok(())
+}

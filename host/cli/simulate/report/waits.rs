@@ -1,0 +1,95 @@
+//! The chart of waits: for each tenant and policy, a line from the median to the 99th percentile.
+
+use std::fmt::{Error, Write};
+
+use super::svg::{COLOURS, Svg, WIDTH, shorten};
+use crate::cli::simulate::comparison::{Comparison, span};
+
+pub const TENANTS: usize = 15;
+
+const LEFT: f64 = 160.0;
+const RIGHT: f64 = WIDTH - 130.0;
+const LINE: f64 = 17.0;
+
+/// Round times, each about ten times the last.
+const TICKS: [f64; 11] = [
+    0.001,
+    0.01,
+    0.1,
+    1.0,
+    10.0,
+    60.0,
+    600.0,
+    3600.0,
+    86_400.0,
+    864_000.0,
+    8_640_000.0,
+];
+
+/// A logarithmic scale. Whatever is below its lower end, as a wait of zero is, is drawn there.
+struct Scale {
+    lowest: f64,
+    highest: f64,
+}
+
+impl Scale {
+    fn covering(waits: impl Iterator<Item = f64> + Clone) -> Self {
+        let least = waits.clone().filter(|wait| *wait > 0.0).reduce(f64::min);
+        let below = |tick: &f64| *tick < least.unwrap_or(1.0);
+        let lowest = TICKS.into_iter().rfind(below).unwrap_or(TICKS[0]);
+        Self {
+            lowest,
+            highest: waits.fold(lowest * 10.0, f64::max),
+        }
+    }
+
+    fn x(&self, wait: f64) -> f64 {
+        let fraction = (wait / self.lowest).max(1.0).ln() / (self.highest / self.lowest).ln();
+        LEFT + fraction * (RIGHT - LEFT)
+    }
+}
+
+pub fn chart(comparison: &Comparison) -> Result<String, Error> {
+    let trials = || comparison.trials.iter().zip(COLOURS.into_iter().cycle());
+    let tenants = &comparison.tenants[..comparison.tenants.len().min(TENANTS)];
+    let shown = trials().flat_map(|(trial, _)| &trial.by_tenant[..tenants.len()]);
+    let waits = shown.flat_map(|figures| [figures.wait_p50_s, figures.wait_p99_s]);
+    let scale = Scale::covering(waits.flatten());
+
+    let mut svg = Svg::default();
+    let entries = trials().map(|(trial, colour)| (trial.label.as_str(), colour));
+    let top = svg.legend(LEFT, entries)?;
+    let band = LINE * (comparison.trials.len() + 1) as f64;
+    let bottom = top + band * tenants.len() as f64;
+    let on_scale = |tick: &f64| (scale.lowest..=scale.highest).contains(tick);
+    for tick in TICKS.into_iter().filter(on_scale) {
+        let (x, prefix) = (scale.x(tick), if tick == scale.lowest { "≤" } else { "" });
+        svg.grid_line((x, top), (x, bottom))?;
+        let label = format!("{prefix}{}", span(tick));
+        svg.text((x, bottom + 12.0), "middle", &label)?;
+    }
+    let caption = "Wait before starting, from the median (dot) to the 99th percentile; log scale";
+    svg.text(((LEFT + RIGHT) / 2.0, bottom + 34.0), "middle", caption)?;
+
+    for (place, tenant) in tenants.iter().enumerate() {
+        let mut y = top + band * place as f64;
+        svg.grid_line((10.0, y), (WIDTH - 10.0, y))?;
+        svg.text((LEFT - 14.0, y + band / 2.0), "end", &shorten(tenant, 18))?;
+        for (trial, colour) in trials() {
+            y += LINE;
+            let figures = &trial.by_tenant[place];
+            let Some((median, tail)) = figures.wait_p50_s.zip(figures.wait_p99_s) else {
+                svg.text((RIGHT + 14.0, y), "start", "none started")?;
+                continue;
+            };
+            let (from, to) = (scale.x(median), scale.x(tail));
+            writeln!(
+                svg.0,
+                r#"<path d="M{from:.1} {y}H{to:.1}m0 -5v10" stroke="{colour}" stroke-width="2.5"/><circle cx="{from:.1}" cy="{y}" r="5" fill="{colour}"/>"#
+            )?;
+            let range = format!("{} to {}", span(median), span(tail));
+            svg.text((RIGHT + 14.0, y), "start", &range)?;
+        }
+    }
+    Ok(svg.finish("Wait per tenant under each policy", bottom + 50.0))
+}

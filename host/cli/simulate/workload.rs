@@ -1,0 +1,229 @@
+//! Reads a workload file.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+use turnwise::simulate::Arrival;
+
+use crate::cli::exit::bad_input;
+use crate::cli::input::{Kind, Layout, Records};
+use crate::cli::output::printable;
+use crate::cli::values::{Maybe, excerpt};
+
+pub const LAYOUT: Layout = Layout {
+    columns: &[
+        ("at_s", Kind::Number),
+        ("run_s", Kind::Number),
+        ("fairness_key", Kind::Text),
+        ("type", Kind::Text),
+        ("priority", Kind::Number),
+        ("weight", Kind::Number),
+        ("fairness_weight", Kind::Number),
+        ("deadline", Kind::Number),
+        ("deadline_s", Kind::Number),
+        ("failures", Kind::Number),
+    ],
+    max_record_bytes: 64 << 10,
+};
+
+/// 100 years.
+const MOST_SECONDS: f64 = 36_525.0 * 86_400.0;
+
+/// Numbers are checked here, not by serde, whose errors would speak of Rust's types.
+#[derive(Deserialize)]
+struct Row {
+    at_s: Value,
+    run_s: Value,
+    fairness_key: Option<String>,
+    #[serde(rename = "type")]
+    task_type: Option<String>,
+    priority: Option<Value>,
+    #[serde(alias = "weight")]
+    fairness_weight: Option<Value>,
+    #[serde(alias = "deadline")]
+    deadline_s: Option<Value>,
+    failures: Option<Value>,
+    #[serde(flatten)]
+    others: BTreeMap<String, IgnoredAny>,
+}
+
+pub fn read(records: Records) -> Result<Vec<Arrival>> {
+    let (mut arrivals, mut ignored) = (Vec::new(), BTreeMap::new());
+    for record in records {
+        let record = record?;
+        let mut row: Row = record.parse()?;
+        ignored.extend(mem::take(&mut row.others));
+        arrivals.push(row.arrival().map_err(|problem| record.error(problem))?);
+    }
+    // A log has columns of its own, but one of these may be a misspelling.
+    if !ignored.is_empty() {
+        let names = excerpt(&Vec::from_iter(ignored.into_keys()).join(", "));
+        tracing::warn!("ignoring unknown columns: {}", printable(&names));
+    }
+    if arrivals.is_empty() {
+        return Err(bad_input(
+            "the workload has no tasks; each row needs at_s and run_s",
+        ));
+    }
+    Ok(arrivals)
+}
+
+impl Row {
+    fn arrival(self) -> Result<Arrival, String> {
+        let deadline = self.deadline_s.map(|value| seconds("deadline_s", &value));
+        let (at, run) = (seconds("at_s", &self.at_s)?, seconds("run_s", &self.run_s)?);
+        let weight = whole("fairness_weight", self.fairness_weight)?;
+        let arrival = Arrival::new(at, run)
+            .maybe(self.fairness_key, Arrival::fairness_key)
+            .maybe(self.task_type, Arrival::task_type)
+            .maybe(whole("priority", self.priority)?, Arrival::priority)
+            .maybe(weight, Arrival::fairness_weight)
+            .maybe(deadline.transpose()?, Arrival::deadline)
+            .maybe(whole("failures", self.failures)?, Arrival::failures);
+        arrival.validate().map_err(|invalid| invalid.to_string())?;
+        Ok(arrival)
+    }
+}
+
+fn seconds(field: &str, value: &Value) -> Result<Duration, String> {
+    match value.as_f64() {
+        Some(seconds @ 0.0..=MOST_SECONDS) => {
+            Ok(Duration::from_micros((seconds * 1e6).round() as u64))
+        }
+        _ => Err(refusal(
+            field,
+            "a number of seconds, from 0 to 100 years",
+            value,
+        )),
+    }
+}
+
+/// Also takes `2.0`, as data frames write a column that has gaps.
+fn whole<T: TryFrom<i64>>(field: &str, value: Option<Value>) -> Result<Option<T>, String> {
+    let read = |value: Value| {
+        let number = value.as_f64().filter(|number| number.fract() == 0.0);
+        let number = number.ok_or_else(|| refusal(field, "a whole number", &value))?;
+        T::try_from(number as i64).map_err(|_| format!("{field}: {value} is out of range"))
+    };
+    value.map(read).transpose()
+}
+
+fn refusal(field: &str, allowed: &str, given: &Value) -> String {
+    format!(
+        "{field}: must be {allowed}, got {}",
+        excerpt(&given.to_string())
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Cursor;
+
+    use super::*;
+
+    fn parse(file: impl Into<Vec<u8>>) -> Result<Vec<Arrival>, String> {
+        Records::new(Cursor::new(file.into()), LAYOUT)
+            .and_then(read)
+            .map_err(|error| error.to_string())
+    }
+
+    /// A workload, and one of the many ways in which a spreadsheet might save it.
+    fn any_sheet(rng: &mut fastrand::Rng) -> (Vec<Arrival>, String) {
+        let mut pick = |options: &[&'static str]| options[rng.usize(..options.len())];
+        let (delimiter, end) = (pick(&[",", ";", "\t"]), pick(&["\n", "\r\n", "\r"]));
+        let (quote, point) = (pick(&["", "\""]), pick(&[".", ","]));
+        let point = if delimiter == "," { "." } else { point };
+        let mut file = pick(&["", "\u{feff}"]).to_owned();
+        file += &pick(&["", "Jobs in March\n\n"]).replace('\n', end);
+        let headings = [
+            pick(&["at_s", "AT_S", " At S "]),
+            "run_s",
+            pick(&["fairness_key", "Fairness Key"]),
+            pick(&["weight", "fairness_weight"]),
+        ];
+        let mut order = [0, 1, 2, 3];
+        rng.shuffle(&mut order);
+        let line = |cells: [String; 4]| {
+            let cells = order.map(|column| format!("{quote}{}{quote}", cells[column]));
+            cells.join(delimiter) + end
+        };
+        file += &line(headings.map(String::from));
+        let mut arrivals = Vec::new();
+        for _ in 0..rng.usize(1..10) {
+            let (at, run, key, weight) = (
+                rng.u64(..99_999),
+                rng.u64(..999),
+                rng.u8(..),
+                rng.u16(1..=1000),
+            );
+            let hundredths = |count: u64| format!("{}{point}{:02}", count / 100, count % 100);
+            file += &line([
+                hundredths(at),
+                hundredths(run),
+                format!(" User-{key}"),
+                format!("{weight}{point}0"),
+            ]);
+            if rng.bool() {
+                file += &(delimiter.repeat(3) + end);
+            }
+            let [at, run] = [at, run].map(|count| Duration::from_millis(count * 10));
+            let arrival = Arrival::new(at, run).fairness_key(format!("user-{key}"));
+            arrivals.push(arrival.fairness_weight(weight));
+        }
+        (arrivals, file)
+    }
+
+    #[test]
+    fn a_workload_reads_the_same_however_it_was_saved() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..300 {
+            let (arrivals, file) = any_sheet(&mut rng);
+            assert_eq!(parse(file.as_str()), Ok(arrivals), "{file:?}");
+        }
+    }
+
+    #[test]
+    fn a_damaged_workload_is_refused_or_valid() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        let mut refused = 0;
+        for _ in 0..500 {
+            let mut file = any_sheet(&mut rng).1.into_bytes();
+            for _ in 0..3 {
+                let place = rng.usize(..file.len());
+                file[place] = rng.choice(*b"-e9\0\xff\",{\n").unwrap();
+            }
+            match parse(file) {
+                Ok(arrivals) => assert!(arrivals.iter().all(|task| task.validate().is_ok())),
+                Err(_) => refused += 1,
+            }
+        }
+        assert!((100..500).contains(&refused), "{refused} were refused");
+    }
+
+    #[test]
+    fn a_bad_row_is_named_by_line_and_field() {
+        for (row, field) in [
+            ("-1,1,a,,", "at_s"),
+            ("1,1e300,a,,", "run_s"),
+            ("1,soon,a,,", "run_s"),
+            ("1,,a,,", "run_s"),
+            ("1,1,a b,,", "fairness_key"),
+            ("1,1,a,10,", "priority"),
+            ("1,1,a,1.5,", "priority"),
+            ("1,1,a,-1,", "priority"),
+            ("9,1,a,,5", "deadline"),
+        ] {
+            let file = format!("at_s,run_s,fairness_key,priority,deadline\n0,1,a,,\n\n{row}\n");
+            let error = parse(file).unwrap_err();
+            assert!(
+                error.starts_with("line 4: ") && error.contains(field),
+                "{row}: {error}"
+            );
+        }
+    }
+}

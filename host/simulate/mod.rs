@@ -1,0 +1,142 @@
+//! Replays a workload through real policies in virtual time, with no database.
+//!
+//! The code that decides is the engine's own; only the queue is in memory. The workers are one
+//! pool, which claims for all its free slots whenever anything changes. Policies see the
+//! workload's times as Unix times.
+//!
+//! ```
+//! use std::time::Duration;
+//! use turnwise::policy::{Builtin, Sandbox, SandboxLimits};
+//! use turnwise::simulate::{Arrival, Simulation};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let task = |key| Arrival::new(Duration::ZERO, Duration::from_secs(1)).fairness_key(key);
+//! let mut workload = vec![task("flood"); 100];
+//! workload.push(task("quiet"));
+//!
+//! let sandbox = Sandbox::new(SandboxLimits::default())?;
+//! let policy = sandbox.compile(Builtin::FairShare.wasm())?.configure("{}").await?;
+//! let replay = Simulation::new(&sandbox).run(&policy, &workload).await?;
+//! assert_eq!(replay.executions[1].task, 100);
+//! # Ok(())
+//! # }
+//! ```
+
+mod arrival;
+mod backlog;
+mod ready;
+mod replay;
+mod supervised;
+mod world;
+
+pub use arrival::Arrival;
+pub use replay::{Execution, Replay};
+
+use crate::model::{Controls, DEFAULT_QUEUE, Invalid, KeyChange, Layer, names};
+use crate::policy::{Builtin, Interface, Policy, Sandbox};
+use crate::{Error, Result};
+use supervised::Supervised;
+use world::World;
+
+/// The conditions under which fairness policies are tried.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Simulation {
+    sandbox: Sandbox,
+    workers: u32,
+    queue: String,
+    retry: Option<Policy>,
+    keys: Vec<KeyChange>,
+}
+
+impl Simulation {
+    /// One worker, the default queue, the default retry policy and no key settings.
+    pub fn new(sandbox: &Sandbox) -> Self {
+        Self {
+            sandbox: sandbox.clone(),
+            workers: 1,
+            queue: DEFAULT_QUEUE.into(),
+            retry: None,
+            keys: Vec::new(),
+        }
+    }
+
+    /// How many tasks can run at once: 1 to 1,000,000.
+    pub fn workers(self, workers: u32) -> Self {
+        Self { workers, ..self }
+    }
+
+    /// The queue's name, which policies see and which selects among the key settings.
+    pub fn queue(self, queue: impl Into<String>) -> Self {
+        Self {
+            queue: queue.into(),
+            ..self
+        }
+    }
+
+    /// The policy that decides when a failed task runs again.
+    pub fn retry(self, policy: Policy) -> Self {
+        Self {
+            retry: Some(policy),
+            ..self
+        }
+    }
+
+    /// Adds a key's settings. They hold for the whole run, so they cannot be temporary.
+    pub fn key(mut self, change: KeyChange) -> Self {
+        self.keys.push(change);
+        self
+    }
+
+    /// Runs `workload`, which need not be sorted, under an ordering or a sharing policy.
+    /// The same input gives the same replay.
+    pub async fn run(&self, fairness: &Policy, workload: &[Arrival]) -> Result<Replay> {
+        Invalid::check_range("workers", 1..=1_000_000, self.workers)?;
+        names::check_name("queue", &self.queue)?;
+        for (index, arrival) in workload.iter().enumerate() {
+            arrival
+                .validate()
+                .map_err(|invalid| Error::InvalidTask { index, invalid })?;
+        }
+        let fairness = Supervised::new(fairness.clone(), &self.sandbox);
+        let retry = Supervised::new(self.retry_policy().await?, &self.sandbox);
+        if fairness.interface() == Interface::Retry {
+            return Err(Invalid::new("policy", "must be an ordering or a sharing policy").into());
+        }
+        if retry.interface() != Interface::Retry {
+            return Err(Invalid::new("retry", "must be a retry policy").into());
+        }
+        let controls = self.controls()?;
+        World::new(self, &controls, workload, fairness, retry)
+            .run()
+            .await
+    }
+
+    async fn retry_policy(&self) -> Result<Policy> {
+        if let Some(policy) = &self.retry {
+            return Ok(policy.clone());
+        }
+        let component = self.sandbox.compile(Builtin::RetryWindow.wasm())?;
+        Ok(component.configure("{}").await?)
+    }
+
+    fn controls(&self) -> Result<Controls> {
+        let mut layers = Vec::new();
+        for change in &self.keys {
+            change.validate()?;
+            if change.lasting.is_some() {
+                return Err(Invalid::expected("key", "set with no expiry", &change.key).into());
+            }
+            if change.queue.as_ref().is_none_or(|name| *name == self.queue) {
+                layers.extend(change.settings.iter().map(|setting| Layer {
+                    queue: change.queue.clone(),
+                    key: change.key.clone(),
+                    setting: setting.clone(),
+                    expires_at: None,
+                }));
+            }
+        }
+        Ok(Controls::resolve(layers))
+    }
+}

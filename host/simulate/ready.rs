@@ -1,0 +1,136 @@
+//! The ready tasks, indexed so that no read walks past a held key's backlog.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap};
+use std::ops::Bound::{Excluded, Unbounded};
+
+use crate::model::backlog::{ClassId, Position, Ready};
+
+#[derive(Default)]
+pub(super) struct ReadyTasks {
+    by_id: HashMap<i64, Ready>,
+    /// Only classes that have a task.
+    by_class: HashMap<ClassId, BTreeSet<Position>>,
+    /// Each of those classes, by its oldest task.
+    fronts: BTreeMap<Position, ClassId>,
+}
+
+pub(super) fn class_of(task: &Ready) -> ClassId {
+    ClassId {
+        priority: task.position.priority,
+        key: task.key.clone(),
+    }
+}
+
+impl ReadyTasks {
+    pub fn is_empty(&self) -> bool {
+        self.by_id.is_empty()
+    }
+
+    pub fn insert(&mut self, task: Ready) {
+        self.edit(class_of(&task), |line| line.insert(task.position));
+        self.by_id.insert(task.position.id, task);
+    }
+
+    pub fn remove(&mut self, id: i64) -> Option<Ready> {
+        let task = self.by_id.remove(&id)?;
+        self.edit(class_of(&task), |line| line.remove(&task.position));
+        Some(task)
+    }
+
+    /// The class's tasks after `after`, oldest first.
+    pub fn of(&self, class: &ClassId, after: Option<Position>) -> impl Iterator<Item = &Ready> {
+        let range = (after.map_or(Unbounded, Excluded), Unbounded);
+        let line = self.by_class.get(class).into_iter();
+        line.flat_map(move |line| line.range(range))
+            .map(|position| &self.by_id[&position.id])
+    }
+
+    /// The first `limit` tasks after `after` among the keys that are `open`: a merge of their classes.
+    pub fn oldest(
+        &self,
+        open: impl Fn(&str) -> bool,
+        after: Option<Position>,
+        limit: usize,
+    ) -> Vec<Ready> {
+        let classes = self.fronts.iter().filter(|(_, class)| open(&class.key));
+        let mut unmerged = classes.peekable();
+        let mut merging = BinaryHeap::new();
+        let entry = |class, after| {
+            let next = self.of(class, after).next();
+            next.map(|task| Reverse((task.position, class)))
+        };
+        let mut tasks = Vec::new();
+        while tasks.len() < limit {
+            // A class joins the merge only once its oldest task could come next.
+            while let Some((_, class)) = unmerged.next_if(|(front, _)| {
+                let next: Option<&Reverse<(Position, _)>> = merging.peek();
+                next.is_none_or(|Reverse((next, _))| *front < next)
+            }) {
+                merging.extend(entry(class, after));
+            }
+            let Some(Reverse((position, class))) = merging.pop() else {
+                break;
+            };
+            tasks.push(self.by_id[&position.id].clone());
+            merging.extend(entry(class, Some(position)));
+        }
+        tasks
+    }
+
+    fn edit(&mut self, class: ClassId, change: impl FnOnce(&mut BTreeSet<Position>) -> bool) {
+        let line = self.by_class.entry(class.clone()).or_default();
+        if let Some(front) = line.first() {
+            self.fronts.remove(front);
+        }
+        change(line);
+        if let Some(&front) = line.first() {
+            self.fronts.insert(front, class);
+        } else {
+            self.by_class.remove(&class);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Timestamp;
+
+    #[test]
+    fn the_merge_equals_sorting_everything() {
+        let mut rng = fastrand::Rng::with_seed(5);
+        let (mut ready, mut all) = (ReadyTasks::default(), BTreeMap::new());
+        for id in 0..600 {
+            let position = Position {
+                priority: rng.u8(..2),
+                available_at: Timestamp::from_timestamp_nanos(rng.i64(0..20)),
+                id,
+            };
+            let key = rng.u8(..12).to_string();
+            all.insert(position, key.clone());
+            ready.insert(Ready {
+                position,
+                key,
+                task_type: "task".into(),
+                weight: 1,
+                attempts: 0,
+                deadline: None,
+                capable: true,
+            });
+            if let Some(removed) = ready.remove(rng.i64(0..=id)) {
+                all.remove(&removed.position);
+            }
+
+            let (held, limit) = (rng.u8(..12).to_string(), rng.usize(1..40));
+            let after = rng.choice(all.keys().copied()).filter(|_| rng.bool());
+            let expected = all
+                .iter()
+                .filter(|(position, key)| Some(**position) > after && **key != held)
+                .map(|(position, _)| *position);
+            let merged = ready.oldest(|key| key != held, after, limit);
+            let merged = merged.iter().map(|task| task.position);
+            assert!(merged.eq(expected.take(limit)), "at task {id}");
+        }
+    }
+}
