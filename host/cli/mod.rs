@@ -23,6 +23,7 @@ mod simulate;
 mod status;
 mod task;
 mod values;
+mod work;
 
 use std::process::ExitCode;
 
@@ -68,6 +69,8 @@ enum Command {
     Serve(serve::ServeArgs),
     /// Enqueue the tasks of a file, all or none
     Enqueue(enqueue::EnqueueArgs),
+    /// Run a command for each task
+    Work(work::WorkArgs),
     /// Lease tasks, in the order in which to start them
     Claim(claim::ClaimArgs),
     /// Mark claimed tasks done
@@ -123,6 +126,7 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
         Command::Doctor => setup::doctor(globals).await,
         Command::Serve(args) => serve::run(args, globals).await,
         Command::Enqueue(args) => enqueue::run(args, globals).await,
+        Command::Work(args) => work::run(args, globals).await,
         Command::Claim(args) => claim::run(args, globals).await,
         Command::Complete(args) => outcome::settle(args, Outcome::Complete, globals).await,
         Command::Fail(args) => outcome::fail(args, globals).await,
