@@ -12,6 +12,7 @@ mod error;
 #[cfg(feature = "http")]
 pub mod http;
 mod model;
+pub mod own_tables;
 pub mod policy;
 mod retry;
 pub mod simulate;

@@ -161,13 +161,13 @@ fn batch(allowance: &Allowance<'_>, tasks: &[Ready]) -> Batch {
 
 /// Numbers names in the order that they are first seen.
 #[derive(Default)]
-struct Names<'a> {
+pub(crate) struct Names<'a> {
     in_order: Vec<&'a str>,
     indexes: HashMap<&'a str, u32>,
 }
 
 impl<'a> Names<'a> {
-    fn index(&mut self, name: &'a str) -> u32 {
+    pub fn index(&mut self, name: &'a str) -> u32 {
         *self.indexes.entry(name).or_insert_with(|| {
             self.in_order.push(name);
             self.in_order.len() as u32 - 1

@@ -3,9 +3,13 @@
 
 use chrono::TimeDelta;
 
-use crate::model::duration::clamp_millis;
+use super::GateDecision;
+use crate::model::duration::{clamp_millis, interval, unix_millis};
 use crate::model::{Timestamp, text};
 use crate::policy::{Failure, Verdict};
+
+/// A deferral to the past would be selected again at once, ahead of everything else.
+const SHORTEST_DEFERRAL: TimeDelta = TimeDelta::milliseconds(100);
 
 /// What becomes of a failed task.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -53,5 +57,24 @@ pub(crate) fn rule(
             retry_at,
             expires_at,
         }
+    }
+}
+
+/// What the gate's `decision` makes of an offer that has this expiry.
+pub(crate) fn heed_gate(
+    decision: GateDecision,
+    expires_at: Option<Timestamp>,
+    now: Timestamp,
+    reason_bytes: usize,
+) -> Ruling {
+    let until = match decision {
+        GateDecision::Offer => return Ruling::Offer { expires_at },
+        GateDecision::Park(reason) => return Ruling::Park(text::storable(&reason, reason_bytes)),
+        GateDecision::Defer(delay) => now + interval(delay),
+        GateDecision::DeferUntil(time) => time,
+    };
+    Ruling::Wait {
+        retry_at: clamp_millis(unix_millis(until), now + SHORTEST_DEFERRAL),
+        expires_at,
     }
 }

@@ -7,19 +7,14 @@
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 
-use chrono::TimeDelta;
 use futures_util::FutureExt;
 
 use super::hearing::{Case, Hearing};
-use super::ruling::Ruling;
+use super::ruling::{Ruling, heed_gate};
 use super::{GateDecision, Pass, Retries, isolating};
 use crate::Result;
-use crate::model::duration::{clamp_millis, interval, unix_millis};
-use crate::model::{ScanReport, Task, text};
+use crate::model::{ScanReport, Task};
 use crate::store::Retry;
-
-/// A deferral to the past would be selected again at once, ahead of everything else.
-const SHORTEST_DEFERRAL: TimeDelta = TimeDelta::milliseconds(100);
 
 impl Retries<'_> {
     pub async fn pass(self) -> Result<Pass> {
@@ -68,36 +63,28 @@ impl Retries<'_> {
             .collect();
 
         let mut report = ScanReport::default();
-        for (Case { row, mut retry }, ruling) in hearing.hear(cases).await? {
+        for (Case { row, retry }, mut ruling) in hearing.hear(cases).await? {
             // The policy comes first, so that a gate which keeps deferring cannot outlast expiry.
-            let decision = match ruling {
-                Ruling::Park(reason) => GateDecision::Park(reason),
-                Ruling::Wait { retry_at, .. } => GateDecision::DeferUntil(retry_at),
-                Ruling::Offer { .. } => match self.ask_gate(&row.task).await {
-                    Some(decision) => decision,
-                    None => continue,
-                },
-            };
-            let until = match decision {
-                GateDecision::Offer => {
+            if let Ruling::Offer { expires_at } = ruling {
+                let Some(decision) = self.ask_gate(&row.task).await else {
+                    continue;
+                };
+                ruling = heed_gate(decision, expires_at, now, self.settings.limits.error_bytes);
+            }
+            match ruling {
+                Ruling::Offer { .. } => {
                     hearing.changes.make_ready(row, now, None);
                     report.offered += 1;
-                    continue;
                 }
-                GateDecision::Park(reason) => {
-                    hearing.changes.park(
-                        row,
-                        text::storable(&reason, self.settings.limits.error_bytes),
-                    );
+                Ruling::Park(reason) => {
+                    hearing.changes.park(row, reason);
                     report.parked += 1;
-                    continue;
                 }
-                GateDecision::Defer(delay) => now + interval(delay),
-                GateDecision::DeferUntil(time) => time,
-            };
-            retry.retry_at = clamp_millis(unix_millis(until), now + SHORTEST_DEFERRAL);
-            hearing.changes.reschedule(retry);
-            report.deferred += 1;
+                Ruling::Wait { retry_at, .. } => {
+                    hearing.changes.reschedule(Retry { retry_at, ..retry });
+                    report.deferred += 1;
+                }
+            }
         }
         hearing.commit().await?;
         Ok(report)

@@ -1,8 +1,10 @@
 //! The worker runtime, and the other ways in which a server hosts Turnwise.
 
+mod command;
 mod drain;
 mod handlers;
 mod leases;
+mod own_tables;
 mod proxy;
 mod shutdown;
 mod sql_enqueue;
