@@ -9,10 +9,6 @@ use super::record::without_position;
 pub enum Kind {
     Text,
     /// A number that may have a fraction. Anything else is passed on as text, for the caller to refuse.
-    #[cfg_attr(
-        not(test),
-        expect(dead_code, reason = "no field of a task has a fraction")
-    )]
     Number,
     /// Like `Number`, for a column without fractions: there, `1.000` may well mean a thousand.
     Whole,
