@@ -6,5 +6,6 @@ mod controls;
 mod demo;
 mod enqueue;
 mod lifecycle;
+mod policy_tools;
 mod rollout;
 mod setup;

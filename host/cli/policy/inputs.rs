@@ -9,6 +9,7 @@ use turnwise::policy::{
     Batch, BatchClass, Candidate, Cause, Failure, Fault, Grant, Interface, Policy, Round,
     RoundClass, Verdict,
 };
+use turnwise::{DEFAULT_CLASS, DEFAULT_QUEUE};
 
 const NOW: u64 = 1_800_000_000_000;
 const HOUR: u64 = 3_600_000;
@@ -35,9 +36,9 @@ impl Attributes {
             .0
             .keys()
             .map(String::as_str)
-            .filter(|key| !["*", "__default__"].contains(key));
+            .filter(|key| !["*", DEFAULT_CLASS].contains(key));
         let key = named
-            .chain(["__default__"])
+            .chain([DEFAULT_CLASS])
             .nth(index)
             .map_or_else(|| format!("tenant-{index}"), String::from);
         BatchClass {
@@ -151,7 +152,7 @@ impl<'a> Generator<'a> {
         let mut batch = Batch {
             now: NOW,
             seed: self.rng.u64(..),
-            queue: "default".into(),
+            queue: DEFAULT_QUEUE.into(),
             classes: (0..classes)
                 .map(|index| self.attributes.class(index))
                 .collect(),
@@ -180,7 +181,7 @@ impl<'a> Generator<'a> {
         Round {
             now: NOW,
             seed: self.rng.u64(..),
-            queue: "default".into(),
+            queue: DEFAULT_QUEUE.into(),
             priority: self.pick(5, [0, 9]),
             slots: self.pick(items.max(1) as u32, [1, 1000]),
             classes,
@@ -209,7 +210,7 @@ impl<'a> Generator<'a> {
         let last_failed_at = NOW - self.pick(0, [1, YEAR]);
         let first_failed_at = last_failed_at - self.age();
         Failure {
-            queue: "default".into(),
+            queue: DEFAULT_QUEUE.into(),
             task_type: TASK_TYPES[self.rng.usize(..TASK_TYPES.len())].into(),
             key,
             attributes,

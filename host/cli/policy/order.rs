@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde_json::json;
 use turnwise::policy::{Batch, BatchClass, Candidate, Interface};
+use turnwise::{DEFAULT_CLASS, DEFAULT_QUEUE, Limits, NewTask, Timestamp};
 
 use super::inputs::Attributes;
 use super::subject::SubjectArgs;
@@ -36,7 +36,7 @@ pub struct Args {
 #[derive(Deserialize)]
 struct Line {
     candidates: Vec<Task>,
-    now: Option<DateTime<Utc>>,
+    now: Option<Timestamp>,
     seed: Option<u64>,
     queue: Option<String>,
 }
@@ -44,13 +44,13 @@ struct Line {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Task {
-    priority: Option<i64>,
+    priority: Option<u8>,
     fairness_key: Option<String>,
-    fairness_weight: Option<i64>,
+    fairness_weight: Option<u16>,
     r#type: Option<String>,
     attempts: Option<u32>,
-    available_at: Option<DateTime<Utc>>,
-    deadline: Option<DateTime<Utc>>,
+    available_at: Option<Timestamp>,
+    deadline: Option<Timestamp>,
 }
 
 pub async fn run(args: Args, output: Output) -> Result<()> {
@@ -85,21 +85,31 @@ impl Line {
         let (mut keys, mut types) = (Table::default(), Table::default());
         let mut candidates = Vec::new();
         for (index, task) in self.candidates.into_iter().enumerate() {
-            let refuse =
-                |field, allowed| format!("`candidates[{index}].{field}` must be {allowed}");
-            let key = class_key(task.fairness_key.as_deref().unwrap_or(""))
-                .ok_or_else(|| refuse("fairness_key", "1 to 64 of a-z 0-9 . _ : -"))?;
+            let key = task
+                .fairness_key
+                .unwrap_or_default()
+                .trim_ascii()
+                .to_ascii_lowercase();
+            let task_type = task.r#type.unwrap_or_else(|| "task".into());
+            let (priority, weight) = (
+                task.priority.unwrap_or(5),
+                task.fairness_weight.unwrap_or(1),
+            );
+            NewTask::new(&task_type)
+                .priority(priority)
+                .fairness_key(&key)
+                .fairness_weight(weight)
+                .validate(&Limits::default())
+                .map_err(|invalid| format!("candidate {index}: {invalid}"))?;
             candidates.push(Candidate {
-                class: keys.index_of(key),
-                task_type: types.index_of(task.r#type.unwrap_or_else(|| "task".into())),
-                priority: match task.priority.unwrap_or(5) {
-                    priority @ 0..=9 => priority as u8,
-                    _ => return Err(refuse("priority", "0 to 9")),
-                },
-                weight: match task.fairness_weight.unwrap_or(1) {
-                    weight @ 1..=1000 => weight as u16,
-                    _ => return Err(refuse("fairness_weight", "1 to 1000")),
-                },
+                class: keys.index_of(if key.is_empty() {
+                    DEFAULT_CLASS.into()
+                } else {
+                    key
+                }),
+                task_type: types.index_of(task_type),
+                priority,
+                weight,
                 attempts: task.attempts.unwrap_or(0),
                 ready_at: task.available_at.map_or(now, millis),
                 deadline: task.deadline.map(millis),
@@ -112,7 +122,7 @@ impl Line {
         Ok(Batch {
             now,
             seed: self.seed.unwrap_or(0),
-            queue: self.queue.unwrap_or_else(|| "default".into()),
+            queue: self.queue.unwrap_or_else(|| DEFAULT_QUEUE.into()),
             classes: keys.names.into_iter().map(class).collect(),
             task_types: types.names,
             candidates,
@@ -120,17 +130,7 @@ impl Line {
     }
 }
 
-fn class_key(key: &str) -> Option<String> {
-    let key = key.trim_ascii().to_ascii_lowercase();
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "._:-".contains(c);
-    match key.len() {
-        0 => Some("__default__".into()),
-        1..=64 if key.chars().all(allowed) => Some(key),
-        _ => None,
-    }
-}
-
-fn millis(time: DateTime<Utc>) -> u64 {
+fn millis(time: Timestamp) -> u64 {
     time.timestamp_millis().try_into().unwrap_or(0)
 }
 
