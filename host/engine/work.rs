@@ -1,5 +1,6 @@
 //! For workers: claims, heartbeats and outcomes.
 
+use std::collections::HashSet;
 use std::future::pending;
 use std::mem;
 use std::pin::pin;
@@ -79,6 +80,14 @@ impl Engine {
     ) -> Result<Vec<Result<Task>>> {
         length.map_or(Ok(()), |length| duration::check_positive("lease", length))?;
         self.retries().heartbeat(leases, length).await
+    }
+
+    /// A worker's heartbeat, which one locked task cannot hold up. Returns the tasks' live leases.
+    pub(crate) async fn renew(&self, leases: &[Lease]) -> Result<HashSet<Lease>> {
+        let mut tx = self.0.store.begin().await?;
+        let live = tx.renew(leases).await?;
+        tx.commit().await?;
+        Ok(live.into_iter().collect())
     }
 
     /// Marks the task done.

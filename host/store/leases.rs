@@ -31,6 +31,19 @@ const EXTEND: &str = concat!(
     live_columns!()
 );
 
+// A task that someone holds locked keeps its lease unextended: the scan cannot take it back either.
+const RENEW: &str = "
+    WITH renewed AS (
+        UPDATE turnwise.tasks SET lease_expires_at = turnwise.now() + lease_length
+        WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM turnwise.tasks
+            WHERE id = ANY ($1) AND state::text = 'leased'
+              AND (id, execution_id) IN (SELECT * FROM unnest($1, $2::uuid[])) IS TRUE
+            FOR UPDATE SKIP LOCKED
+        ))
+    )
+    SELECT id, execution_id FROM turnwise.tasks WHERE id = ANY ($1) AND state::text = 'leased'";
+
 const RECALL: &str = concat!(
     "SELECT ", live_columns!(), "
      FROM (SELECT task_ids, execution_ids FROM turnwise.claim_requests WHERE queue = $1 AND request_id = $2) AS r
@@ -69,6 +82,18 @@ impl Tx<'_> {
             .bind(column(leases, |lease| lease.id))
             .bind(column(leases, |lease| lease.execution_id));
         self.all(query.bind(length.map(interval)), rows::task).await
+    }
+
+    /// Like [`extend`](Self::extend), but waits for no lock. Returns those tasks' live leases.
+    pub async fn renew(&mut self, leases: &[Lease]) -> Result<Vec<Lease>> {
+        let query = self
+            .query(RENEW)
+            .bind(column(leases, |lease| lease.id))
+            .bind(column(leases, |lease| lease.execution_id));
+        self.all(query, |row| {
+            Ok(Lease::new(row.try_get(0)?, row.try_get(1)?))
+        })
+        .await
     }
 
     /// The leases of an earlier claim with this request id that are still held.

@@ -4,26 +4,32 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::task::{JoinSet, coop, yield_now};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Context;
 use super::backoff::Backoff;
 use super::ledger::Claimed;
 use super::run::Running;
-use crate::model::duration::{LONGEST, interval};
+use crate::model::duration::interval;
 use crate::{Claim, Outcome, Task};
+
+/// How long one claim waits for work. One that takes twice as long is on a dead connection.
+const WAIT: Duration = Duration::from_secs(30);
 
 impl Running {
     /// Claims until `stop`, and ends when the last handler has.
     pub(super) async fn keep_claiming(self: Arc<Self>, claim: Claim, stop: CancellationToken) {
         let engine = &self.worker.engine;
-        let mut claim = claim.wait(LONGEST);
+        let mut claim = claim.wait(WAIT);
         let mut runners = JoinSet::new();
         let mut backoff = Backoff::default();
         while let Some(room) = stop.run_until_cancelled(self.ledger.room()).await {
             claim.max = (room as u32).min(engine.limits().claim_tasks);
-            let (tasks, asked) = match engine.claim_until(&claim, stop.cancelled()).await {
+            let answer = timeout(2 * WAIT, engine.claim_until(&claim, stop.cancelled())).await;
+            let answer =
+                answer.unwrap_or_else(|silence| Err(sqlx::Error::Io(silence.into()).into()));
+            let (tasks, asked) = match answer {
                 Ok(claimed) => claimed,
                 Err(error) => {
                     tracing::warn!(queue = claim.queue, %error, "cannot claim; trying again");

@@ -38,11 +38,15 @@ impl Running {
     async fn renew(&self, due: &[Held]) -> Result<()> {
         let leases: Vec<Lease> = due.iter().map(|held| held.context.task().lease()).collect();
         let asked = Instant::now();
-        let results = self.worker.engine.heartbeat_all(&leases, None).await?;
-        for ((held, lease), result) in due.iter().zip(leases).zip(results) {
-            match result {
-                Ok(_) => self.ledger.renew(lease, asked),
-                Err(refusal) => lose(held, refusal.to_string()),
+        let live = self.worker.engine.renew(&leases).await?;
+        for (held, lease) in due.iter().zip(leases) {
+            if live.contains(&lease) {
+                self.ledger.renew(lease, asked);
+            } else {
+                lose(
+                    held,
+                    "the task was cancelled, or its lease was taken back".into(),
+                );
             }
         }
         Ok(())

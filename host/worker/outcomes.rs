@@ -2,33 +2,55 @@
 
 use std::slice;
 use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::time::sleep;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tokio::time::{sleep, timeout};
 
 use super::backoff::Backoff;
-use super::run::Running;
-use crate::{Error, Lease, Outcome, Result};
+use super::run::{Running, spawn};
+use crate::{Lease, Outcome, Result};
 
 /// Bounds how long one transaction holds its tasks locked.
 const LARGEST_BATCH: usize = 2000;
+
+/// Later batches go past one that takes this long: someone may be holding a lock on one of its tasks.
+const STALL: Duration = Duration::from_secs(1);
+
+/// Each batch that is being written has one of the pool's connections.
+const MOST_WRITES: usize = 3;
 
 impl Running {
     /// Ends when the ledger is sealed and empty.
     pub(super) async fn keep_recording(self: Arc<Self>) {
         let linger = self.worker.linger;
         let full = self.ledger.capacity().min(LARGEST_BATCH);
+        let mut stalled = FuturesUnordered::new();
         while let waiting @ 1.. = self.ledger.waiting_outcomes().await {
             if waiting < full && !linger.is_zero() {
                 sleep(linger).await;
             }
-            let outcomes = self.ledger.take_outcomes(LARGEST_BATCH).into_iter();
-            let (completions, others): (Vec<_>, Vec<_>) =
-                outcomes.partition(|(_, outcome)| *outcome == Outcome::Complete);
-            for batch in [completions, others] {
-                if !batch.is_empty() {
-                    self.record(&batch).await;
-                    self.ledger.forget(&batch);
-                }
+            let mut write = spawn(self.clone().flush(self.ledger.take_outcomes(LARGEST_BATCH)));
+            if timeout(STALL, &mut write).await.is_err() {
+                stalled.push(write);
+            }
+            if stalled.len() == MOST_WRITES {
+                stalled.next().await;
+            }
+        }
+        while stalled.next().await.is_some() {}
+    }
+
+    /// Completions go apart, since they have a faster way.
+    async fn flush(self: Arc<Self>, outcomes: Vec<(Lease, Outcome)>) {
+        let (completions, others): (Vec<_>, Vec<_>) = outcomes
+            .into_iter()
+            .partition(|(_, outcome)| *outcome == Outcome::Complete);
+        for batch in [completions, others] {
+            if !batch.is_empty() {
+                self.record(&batch).await;
+                self.ledger.forget(&batch);
             }
         }
     }
@@ -73,7 +95,7 @@ impl Running {
     }
 }
 
-fn log_refusals<T>(results: Vec<Result<T, Error>>) {
+fn log_refusals<T>(results: Vec<Result<T>>) {
     for refusal in results.into_iter().filter_map(Result::err) {
         tracing::warn!(%refusal, "an outcome came too late");
     }

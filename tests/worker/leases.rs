@@ -61,6 +61,38 @@ async fn a_cancelled_task_is_stopped_or_never_started() {
     );
 }
 
+#[tokio::test]
+async fn one_locked_task_holds_up_no_other_heartbeat_or_later_outcome() {
+    let harness = Harness::new().await;
+    let ids = harness.fill(job("a"), 2).await;
+    let (worker, mut calls) = Calls::of(Worker::new(&harness).lease(SHORT_LEASE));
+    let (locked, free) = (calls.next().await, calls.next().await);
+    let holder = harness.hold(&ids[..1]).await;
+
+    harness.advance(1).await;
+    let renewed = "tasks WHERE lease_expires_at = turnwise.now() + lease_length";
+    eventually("one is renewed", async || {
+        harness.rows_in(renewed).await == 1
+    })
+    .await;
+    locked.succeed();
+    // The next outcome must not share the blocked batch.
+    let blocked = format!(
+        "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%{}%'",
+        harness.schema()
+    );
+    eventually("the outcome waits", async || {
+        !harness.sql(&blocked).await.is_empty()
+    })
+    .await;
+    free.succeed();
+    reaches(&harness, ids[1], TaskState::Done).await;
+
+    holder.rollback().await.unwrap();
+    worker.stop().await;
+    assert_eq!(harness.task(ids[0]).await.unwrap().state, TaskState::Done);
+}
+
 async fn write_invoice(harness: &Harness) -> Transaction<'static, Postgres> {
     let mut transaction = harness.pool().begin().await.unwrap();
     let insert = sqlx::query(harness.in_schema("INSERT INTO turnwise.invoices DEFAULT VALUES"));
