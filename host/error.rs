@@ -87,5 +87,7 @@ fn whereabouts(state: Option<TaskState>) -> String {
 
 /// sqlx adds a line number of Postgres's own source, which users take for a line of their file.
 fn database_message(error: &sqlx::Error) -> String {
-    error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().into())
+    error
+        .as_database_error()
+        .map_or_else(|| error.to_string(), |error| error.message().into())
 }

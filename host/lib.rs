@@ -1,7 +1,30 @@
 //! A fair multi-tenant task queue on Postgres, scheduled by WebAssembly policies.
 //!
 //! The host owns the mechanism: claims, leases, limits and the retry scan. A [`policy`] owns the
-//! decision of whose task runs next, and of when a failed one runs again. Start with [`Engine`].
+//! decision of whose task runs next, and of when a failed one runs again.
+//!
+//! ```no_run
+//! use turnwise::worker::Worker;
+//! use turnwise::{Engine, NewTask, Payload};
+//!
+//! # async fn example(pool: sqlx::PgPool) -> turnwise::Result<()> {
+//! let engine = Engine::builder(pool).migrate(true).build().await?;
+//!
+//! let task = NewTask::new("greet").fairness_key("acme");
+//! engine.enqueue(&task.payload(Payload::new("world")?)).await?;
+//!
+//! Worker::new(&engine)
+//!     .handle("greet", |name: String, _context| async move {
+//!         println!("hello, {name}");
+//!         Ok(())
+//!     })
+//!     .run(async { tokio::signal::ctrl_c().await.unwrap_or_default() })
+//!     .await
+//! # }
+//! ```
+//!
+//! [`Engine`] enqueues, claims and operates; [`worker`] runs handlers; [`testing`] moves time; and
+//! [`own_tables`] serves a server that keeps its own task tables.
 
 mod claim;
 #[cfg(feature = "cluster")]
@@ -31,3 +54,7 @@ pub use model::{
     Task, TaskRecord, TaskState, Timestamp, parse_duration,
 };
 pub use retry::GateDecision;
+
+#[cfg(all(doctest, feature = "cluster", feature = "http"))]
+#[doc = include_str!("../docs/embedding.md")]
+struct EmbeddingGuide;

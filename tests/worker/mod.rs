@@ -1,5 +1,6 @@
 //! The worker runtime, and the other ways in which a server hosts Turnwise.
 
+mod axum_app;
 mod command;
 mod drain;
 mod handlers;
@@ -13,11 +14,14 @@ mod wakeups;
 use std::future::pending;
 use std::time::Duration;
 
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{AssertSqlSafe, Executor, PgPool};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 use turnwise::worker::{Context, Worker};
 use turnwise::{Engine, Failure, Task, TaskState};
 
+use crate::support::database::{database_url, unique_schema};
 use crate::support::harness::eventually;
 
 /// Longer than any test may take, so that whatever is set to it never happens.
@@ -104,4 +108,18 @@ async fn reaches(engine: &Engine, id: i64, state: TaskState) -> Task {
     let arrived = async || engine.task(id).await.unwrap().state == state;
     eventually(&format!("task {id} is {state}"), arrived).await;
     engine.task(id).await.unwrap()
+}
+
+/// A pool whose search path is a new schema.
+async fn private_pool() -> PgPool {
+    let (schema, options) = (
+        unique_schema(),
+        database_url().parse::<PgConnectOptions>().unwrap(),
+    );
+    let pool = PgPool::connect_with(options.options([("search_path", &schema)]));
+    let pool = pool.await.unwrap();
+    pool.execute(AssertSqlSafe(format!("CREATE SCHEMA {schema}")))
+        .await
+        .unwrap();
+    pool
 }

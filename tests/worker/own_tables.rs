@@ -4,27 +4,12 @@
 mod server;
 
 use server::Server;
-use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, Executor, PgPool, Postgres, Transaction};
 use turnwise::Timestamp;
 use turnwise::own_tables::{Order, ReadyTask, RetryScan, Settlement};
 use turnwise::policy::{Builtin, Sandbox, SandboxLimits};
 
-use crate::support::database::{database_url, unique_schema};
-
-/// A pool whose search path is a new schema.
-pub async fn private_pool() -> PgPool {
-    let (schema, options) = (
-        unique_schema(),
-        database_url().parse::<PgConnectOptions>().unwrap(),
-    );
-    let pool = PgPool::connect_with(options.options([("search_path", &schema)]));
-    let pool = pool.await.unwrap();
-    pool.execute(AssertSqlSafe(format!("CREATE SCHEMA {schema}")))
-        .await
-        .unwrap();
-    pool
-}
+use super::private_pool;
 
 /// Jobs numbered from 1, of which all have failed and the first `due` are due, in that order.
 async fn failed_jobs(count: u32, due: u32) -> (Server, PgPool) {
