@@ -11,8 +11,6 @@ use super::routes::{claims, inspect, keys, outcomes, service, tasks};
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Turnwise"),
-    // Relative to the document, so that it holds under any prefix.
-    servers((url = ".")),
     security(("token" = [])),
     paths(
         tasks::enqueue,
@@ -33,7 +31,14 @@ use super::routes::{claims, inspect, keys, outcomes, service, tasks};
     components(schemas(Problem)),
     modifiers(&Conventions),
 )]
-pub(super) struct Document;
+struct Document;
+
+/// The document of an API that is nested under `prefix`.
+pub(super) fn document(prefix: &str) -> openapi::OpenApi {
+    let mut document = Document::openapi();
+    document.servers = (!prefix.is_empty()).then(|| vec![openapi::Server::new(prefix)]);
+    document
+}
 
 /// What holds for every operation.
 struct Conventions;

@@ -20,8 +20,11 @@ const CHARTED_QUEUES: u32 = 4;
 /// As many as the style sheet has colours.
 const CHARTED_KEYS: u32 = 7;
 
-/// An answer is kept this many times as long as it took: a small deployment is always up to date,
-/// and a large one spends a small part of one connection on being watched.
+/// An answer this quick is not kept, so a small deployment's figures are always current.
+const CHEAP: Duration = Duration::from_millis(100);
+
+/// A slower one is kept for this many times the excess, so a large deployment spends a small part
+/// of one connection on being watched.
 const REST_FACTOR: u32 = 20;
 const LONGEST_REST: Duration = Duration::from_mins(1);
 
@@ -95,7 +98,7 @@ impl<T> Cached<T> {
             return Ok(value.clone());
         }
         let value = Arc::new(renew.await?);
-        let rest = (started.elapsed() * REST_FACTOR).min(LONGEST_REST);
+        let rest = (started.elapsed().saturating_sub(CHEAP) * REST_FACTOR).min(LONGEST_REST);
         *kept = Some((value.clone(), Instant::now() + rest));
         Ok(value)
     }

@@ -21,7 +21,7 @@ pub async fn start(folder: Option<PathBuf>, database_url_is_set: bool) -> Result
 
 fn default_folder() -> Result<PathBuf> {
     // Root's cluster runs as another account, which cannot enter root's home.
-    if nix::unistd::geteuid().is_root() {
+    if nix::unistd::geteuid().is_root() && std::env::var_os("XDG_DATA_HOME").is_none() {
         return Ok("/var/lib/turnwise".into());
     }
     Ok(etcetera::choose_base_strategy()?

@@ -1,15 +1,15 @@
 //! The routes about the server itself.
 
 use axum::Json;
-use axum::extract::State;
+use axum::extract::{OriginalUri, State};
 use axum::http::StatusCode;
 use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::response::{Html, IntoResponse};
 use serde::Serialize;
-use utoipa::{OpenApi, ToSchema};
+use utoipa::ToSchema;
 
 use super::{Reply, Shared};
-use crate::http::openapi::Document;
+use crate::http::openapi::document;
 use crate::http::problem::Problem;
 use crate::http::{dashboard, metrics};
 
@@ -49,8 +49,10 @@ pub(in crate::http) async fn metrics(State(server): Shared) -> Result<impl IntoR
     Ok(([(CONTENT_TYPE, metrics::MEDIA_TYPE)], page))
 }
 
-pub(super) async fn openapi() -> impl IntoResponse {
-    Json(Document::openapi())
+pub(super) async fn openapi(OriginalUri(uri): OriginalUri) -> impl IntoResponse {
+    Json(document(
+        uri.path().strip_suffix("/openapi.json").unwrap_or_default(),
+    ))
 }
 
 pub(super) async fn dashboard(State(server): Shared) -> Result<impl IntoResponse, Problem> {
