@@ -3,6 +3,7 @@
 mod cli;
 mod cluster;
 mod engine;
+mod http;
 mod sandbox;
 mod simulate;
 mod support;

@@ -94,6 +94,10 @@ need_rust_linters() {
     rustup component add rustfmt clippy >&2
 }
 
+need_python() {
+    have python3 || install_package Python python python3
+}
+
 need_php() {
     have php && php -r 'exit(extension_loaded("pdo_pgsql") ? 0 : 1);' && return
     install_package "PHP with its Postgres driver" php php-cli php-pgsql
