@@ -54,21 +54,24 @@ impl Worker {
         stop.cancel();
         ledger.close();
         // Recording outlasts the last claim and the last handler.
-        let mut recorded = timeout(worker.shutdown_grace, &mut recording).await;
-        if recorded.is_err() {
+        if timeout(worker.shutdown_grace, &mut recording)
+            .await
+            .is_err()
+        {
             cancel_all(ledger);
-            recorded = timeout(worker.handlers.cancel_grace + LAST_OUTCOMES, recording).await;
+            let _ended_or_not =
+                timeout(worker.handlers.cancel_grace + LAST_OUTCOMES, recording).await;
         }
         if let Some(services) = services {
             services.shutdown().await;
         }
         ended?;
-        if matches!(recorded, Ok(Ok(()))) {
+        let unrecorded = ledger.held().len();
+        if unrecorded == 0 {
             return Ok(());
         }
         let problem = format!(
-            "the worker stopped with {} outcomes unrecorded; those tasks run again when their leases expire",
-            ledger.held().len()
+            "the worker stopped with {unrecorded} outcomes unrecorded; those tasks run again when their leases expire"
         );
         Err(sqlx::Error::Io(io::Error::new(io::ErrorKind::TimedOut, problem)).into())
     }
