@@ -1,5 +1,6 @@
 //! The integration tests. They form one binary, so that they link once and share one server.
 
+mod chaos;
 mod cli;
 mod cluster;
 mod engine;

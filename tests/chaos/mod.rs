@@ -1,0 +1,61 @@
+//! Real hosts and workers under load and under faults, and a checker that reads the history.
+//!
+//! The seed fixes the faults and the clients' choices. It cannot fix how the processes interleave.
+//! `scripts/chaos` runs the first test for longer.
+
+mod checker;
+mod clients;
+mod faults;
+mod fleet;
+mod history;
+mod run;
+
+use std::collections::BTreeMap;
+use std::env;
+use std::time::Duration;
+
+use checker::Rule;
+use run::Run;
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn the_guarantees_hold_under_faults() {
+    let seed = env::var("CHAOS_SEED").map_or(1, |seed| seed.parse().expect("a whole number"));
+    let length = env::var("CHAOS_LENGTH").map_or(Duration::from_secs(10), |length| {
+        turnwise::parse_duration("length", &length).unwrap()
+    });
+    let mut run = Run::start(seed).await;
+    let inflicted = faults::inflict(&mut run, seed, length).await;
+    let verdict = run.finish().await;
+
+    println!("Seed {seed}. Faults: {inflicted:#?}\n{:#?}", verdict.counts);
+    let first: Vec<_> = verdict.violations.iter().take(20).collect();
+    assert!(first.is_empty(), "{first:#?}");
+    // A run in which none of this happened would prove nothing.
+    for what in [
+        "leases expired",
+        "stale reports refused",
+        "parks",
+        "starts that filled a cap",
+    ] {
+        assert!(verdict.counts.contains_key(what), "no {what}");
+    }
+}
+
+/// Breaks the running system behind the hosts' backs, once for each rule.
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn the_checker_catches_planted_faults() {
+    let run = Run::start(2).await;
+    run.engine.clear_key(run::CAPPED, None).await.unwrap();
+    run.sql(include_str!("planted.sql")).await;
+    let verdict = run.finish().await;
+
+    let example_by_rule = BTreeMap::from_iter(verdict.violations);
+    let planted = [
+        Rule::EveryTaskEnds,
+        Rule::LeasesNeverOverlap,
+        Rule::StaleOutcomesAreRefused,
+        Rule::CapsHold,
+        Rule::EachParkHasOneEvent,
+    ];
+    assert!(example_by_rule.keys().eq(&planted), "{example_by_rule:#?}");
+}

@@ -1,0 +1,33 @@
+-- Bugs that a queue could have, for the checker to find.
+
+-- First, as the running hosts do, or this could deadlock with them.
+LOCK TABLE turnwise.tasks IN SHARE ROW EXCLUSIVE MODE;
+
+CREATE FUNCTION public.drop_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+
+CREATE TRIGGER lose_park_events BEFORE INSERT ON turnwise.unpublished_events
+FOR EACH ROW WHEN (NEW.kind = 'parked') EXECUTE FUNCTION public.drop_row();
+
+-- A task that is claimed again keeps its execution id, so the earlier holder's word still counts.
+-- Only the HTTP clients' tasks: `work` relies on ids that differ, and would just fall over.
+CREATE FUNCTION public.reuse_execution() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NEW.execution_id := coalesce(OLD.execution_id, NEW.execution_id);
+    RETURN NEW;
+END $$;
+
+CREATE TRIGGER reuse_execution BEFORE UPDATE ON turnwise.tasks
+FOR EACH ROW WHEN (NEW.requires <> '{}') EXECUTE FUNCTION public.reuse_execution();
+
+-- Each enqueue loses a ready task, and takes a task away from its worker.
+CREATE FUNCTION public.mislay_tasks() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM turnwise.tasks
+    WHERE id = (SELECT id FROM turnwise.tasks WHERE state = 'ready' LIMIT 1 FOR UPDATE SKIP LOCKED);
+    UPDATE turnwise.tasks SET state = 'ready', lease_expires_at = NULL
+    WHERE id = (SELECT id FROM turnwise.tasks WHERE state = 'leased' LIMIT 1 FOR UPDATE SKIP LOCKED);
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER mislay_tasks AFTER INSERT ON turnwise.tasks
+FOR EACH STATEMENT EXECUTE FUNCTION public.mislay_tasks();

@@ -1,0 +1,159 @@
+//! One run: a durable cluster of its own, the fleet and the load, from start to verdict.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use sqlx::PgPool;
+use tokio::task::{JoinSet, block_in_place};
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use turnwise::cluster::Cluster;
+use turnwise::policy::Builtin;
+use turnwise::{Engine, KeyChange, PolicySource};
+
+use super::checker::{self, Verdict};
+use super::clients::Clients;
+use super::fleet::Fleet;
+use super::history::History;
+
+pub const CAPPED: &str = "capped";
+pub const CAP: u32 = 2;
+pub const LEASE: Duration = Duration::from_millis(1500);
+
+const HTTP_WORKERS: usize = 6;
+
+/// The producer keeps about this many tasks live, so the load suits the machine.
+const BACKLOG: i64 = 150;
+
+/// Only a run that has gone wrong waits this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+// Fields drop in order: the load, then the processes, then their database.
+pub struct Run {
+    load: JoinSet<()>,
+    stop_producing: CancellationToken,
+    stop_working: CancellationToken,
+    clients: Arc<Clients>,
+    pub fleet: Fleet,
+    /// The operator's handle. It runs no services and claims nothing.
+    pub engine: Engine,
+    pub cluster: Cluster,
+}
+
+impl Run {
+    pub async fn start(seed: u64) -> Self {
+        let cluster = block_in_place(|| Cluster::builder().start()).unwrap();
+        let pool = PgPool::connect(cluster.url()).await.unwrap();
+        let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled");
+        let engine = Engine::builder(pool).migrate(true).compile_cache(cache);
+        let engine = engine.build().await.unwrap();
+        let fleet = Fleet::start(cluster.url());
+        let mut run = Self {
+            load: JoinSet::new(),
+            stop_producing: CancellationToken::new(),
+            stop_working: CancellationToken::new(),
+            clients: Arc::new(Clients::new(fleet.addresses.clone())),
+            fleet,
+            engine,
+            cluster,
+        };
+        run.sql(include_str!("audit.sql")).await;
+        run.use_policy(quick_retries()).await;
+        let cap = KeyChange::new(CAPPED).max_running(CAP);
+        run.engine.set_key(&cap).await.unwrap();
+        let are_up = async |run: &mut Self| run.fleet.addresses.all_known();
+        assert!(run.tend_until(are_up).await, "{}", run.fleet.log());
+        run.start_load(Rng::with_seed(seed));
+        run
+    }
+
+    fn start_load(&mut self, mut rng: Rng) {
+        for _ in 0..HTTP_WORKERS {
+            let (clients, stop, mut rng) =
+                (self.clients.clone(), self.stop_working.clone(), rng.fork());
+            self.load.spawn(async move {
+                while !stop.is_cancelled() {
+                    clients.work(&mut rng).await;
+                }
+            });
+        }
+        let (clients, stop) = (self.clients.clone(), self.stop_producing.clone());
+        let pool = self.engine.pool().clone();
+        self.load.spawn(async move {
+            while !stop.is_cancelled() {
+                if unfinished(&pool).await.is_ok_and(|tasks| tasks < BACKLOG) {
+                    clients.enqueue(&mut rng).await;
+                }
+                sleep(Duration::from_millis(50)).await;
+            }
+        });
+    }
+
+    /// Lets the queue drain with no more faults, stops everything, and checks the history.
+    pub async fn finish(mut self) -> Verdict {
+        self.use_policy(quick_retries()).await;
+        // However slow the machine, some stale reports must have been tried.
+        let woken = |run: &Self| run.clients.journal().counts.get("sleepers woken").copied();
+        let is_exercised = self.tend_until(async |run| woken(run) >= Some(5)).await;
+        self.stop_producing.cancel();
+        self.load.join_next().await.unwrap().unwrap();
+        let is_empty = async |run: &mut Self| matches!(unfinished(run.engine.pool()).await, Ok(0));
+        if !(self.tend_until(is_empty).await && is_exercised) {
+            let stall = format!("the queue stalled; the log says:\n{}", self.fleet.log());
+            self.clients.journal().surprises.push(stall);
+        }
+        self.stop_working.cancel();
+        self.load.join_all().await;
+
+        self.fleet.stop(&mut self.clients.journal());
+        let history = History::read(&self.engine).await;
+        checker::check(&history, &self.clients.journal())
+    }
+
+    /// Keeps the fleet running until `is_over`, and returns whether that came about.
+    pub async fn tend_until(&mut self, is_over: impl AsyncFn(&mut Self) -> bool) -> bool {
+        let end = Instant::now() + PATIENCE;
+        while Instant::now() < end {
+            self.fleet.tend();
+            if is_over(self).await {
+                return true;
+            }
+            sleep(Duration::from_millis(50)).await;
+        }
+        false
+    }
+
+    pub async fn use_policy(&self, policy: PolicySource) {
+        patiently(async || self.engine.use_policy(policy.clone()).await).await;
+    }
+
+    pub async fn sql(&self, sql: &'static str) {
+        patiently(async || Ok(sqlx::raw_sql(sql).execute(self.engine.pool()).await?)).await;
+    }
+}
+
+pub fn quick_retries() -> PolicySource {
+    let config = r#"{"initial_delay": "50ms", "max_delay": "200ms", "max_attempts": 4}"#;
+    PolicySource::from(Builtin::RetryWindow).config(config)
+}
+
+/// Repeats an operator's call for as long as the faults explain its failure.
+pub async fn patiently<T>(call: impl AsyncFn() -> turnwise::Result<T>) -> T {
+    let end = Instant::now() + PATIENCE;
+    loop {
+        match call().await {
+            Err(error) if error.is_transient() && Instant::now() < end => {
+                sleep(Duration::from_millis(100)).await;
+            }
+            result => return result.unwrap(),
+        }
+    }
+}
+
+async fn unfinished(pool: &PgPool) -> sqlx::Result<i64> {
+    sqlx::query_scalar("SELECT count(*) FROM turnwise.tasks WHERE state <> 'parked'")
+        .fetch_one(pool)
+        .await
+}
