@@ -27,34 +27,30 @@ pub(crate) async fn step(store: &Store, settings: &Settings) -> Result<bool> {
 
     let published = store.publish_events(BATCH).await?;
     let events = store.purge_shared(settings.event_retention, BATCH).await?;
+    let mut more = [finished, published, events].contains(&BATCH.into());
     for queue in &queues {
-        tidy(store, queue).await?;
+        more |= tidy(store, queue).await?;
     }
-    Ok([finished, published, events].contains(&BATCH.into()))
+    Ok(more)
 }
 
-/// Folds what is pending on one queue, and walks a page of its classes if that is due.
-pub(crate) async fn tidy(store: &Store, queue: &str) -> Result<()> {
+/// Folds what is pending on one queue, and walks a page of its classes if that is due. Returns
+/// whether so much of the page was stale that the next should not wait.
+pub(crate) async fn tidy(store: &Store, queue: &str) -> Result<bool> {
     let mut tx = store.begin_locked(queue).await?;
     let pending = tx.pending(queue).await?;
     let mut row = pending.row.clone();
     tx.fold(queue, &pending, &mut row.tiers).await?;
     tx.save_queue(queue, &row).await?;
     // Claims under an ordering policy move no cursors, so only this finds the classes that they emptied.
-    let classes = tx
+    let (classes, mut stale) = tx
         .tidy_page(queue, pending.now, WALK_EVERY, IDLE_CLASS, CLASSES)
         .await?;
     if !classes.is_empty() {
-        tx.settle(
-            queue,
-            pending.now,
-            &classes
-                .into_iter()
-                .map(|class| (class, None))
-                .collect::<Vec<_>>(),
-        )
-        .await?;
+        let classes: Vec<_> = classes.into_iter().map(|class| (class, None)).collect();
+        stale += tx.settle(queue, pending.now, &classes).await?;
     }
     tx.trim_queue(queue, pending.now).await?;
-    Ok(tx.commit().await?)
+    tx.commit().await?;
+    Ok(stale > u64::from(CLASSES) / 2)
 }

@@ -120,7 +120,7 @@ async fn lease(
     let mut backlog = Stored {
         tx,
         reach: Reach { claim, now },
-        leased: HashMap::new(),
+        leased: Vec::new(),
     };
     let ids = match opening {
         Opening::Ordering(_) => {
@@ -144,10 +144,9 @@ async fn lease(
             ids
         }
     };
-    let tasks: Vec<Task> = ids
-        .iter()
-        .filter_map(|id| backlog.leased.remove(id))
-        .collect();
+    let mut tasks = backlog.leased;
+    let places: HashMap<i64, usize> = ids.into_iter().zip(0..).collect();
+    tasks.sort_by_cached_key(|task| places[&task.id]);
     let mut due_at = None;
     if !tasks.is_empty() {
         tx.save_buckets(queue, controls, &allowance.usage, now)

@@ -1,6 +1,6 @@
 //! The [`Backlog`] of a claim's transaction.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::backlog::{Allowance, Backlog};
 use crate::Result;
@@ -11,7 +11,7 @@ use crate::store::{Reach, Tx};
 pub(super) struct Stored<'a> {
     pub tx: &'a mut Tx<'static>,
     pub reach: Reach<'a>,
-    pub leased: HashMap<i64, Task>,
+    pub leased: Vec<Task>,
 }
 
 impl Backlog for Stored<'_> {
@@ -65,15 +65,14 @@ impl Backlog for Stored<'_> {
         }
         let tasks = self.tx.lease(ids, claim.lease).await?;
         let taken = tasks.iter().map(|task| task.id).collect();
-        self.leased
-            .extend(tasks.into_iter().map(|task| (task.id, task)));
+        self.leased.extend(tasks);
         Ok(taken)
     }
 
     async fn settle(&mut self, classes: &[(ClassId, Option<Charge>)]) -> Result<()> {
-        Ok(self
-            .tx
+        self.tx
             .settle(&self.reach.claim.queue, self.reach.now, classes)
-            .await?)
+            .await?;
+        Ok(())
     }
 }

@@ -59,7 +59,14 @@ impl Serving {
         {
             return Ok(active.clone());
         }
-        let predecessor = own.or_else(|| self.active(&(None, scope.1)));
+        // A queue's first fairness policy succeeds the deployment's. A retry verdict may be final,
+        // so no other scope's policy gives it.
+        let inherited = || {
+            let default = self.active(&(None, PolicySlot::Fairness))?;
+            (scope.1 == PolicySlot::Fairness && default.revision < wanted.revision)
+                .then_some(default)
+        };
+        let predecessor = own.or_else(inherited);
         match predecessor.filter(|_| self.needs_compiling(&wanted.binding)) {
             Some(predecessor) => {
                 if self.cell(scope, wanted).1 {

@@ -128,6 +128,7 @@ impl EngineBuilder {
 
     /// The hosting server's check of each due retry: is the task still authorised, is its node
     /// online, is there capacity. It runs with the task locked, after the policy has ruled out expiry.
+    /// If it panics, or takes half the [`stall_timeout`](Self::stall_timeout), a later pass asks again.
     pub fn gate<F: Future<Output = GateDecision> + Send + 'static>(
         self,
         gate: impl Fn(Task) -> F + Send + Sync + 'static,

@@ -113,11 +113,19 @@ impl Engine {
         {
             return Ok(Vec::new());
         }
-        let (mut tx, rows) = self
+        let (mut tx, mut rows) = self
             .lock_selected(&selection.clone().state(TaskState::Parked))
             .await?;
         let (now, _) = tx.moment().await?;
         let (mut changes, mut tasks) = (Changes::default(), Vec::new());
+        // The order in which enqueue takes unique keys, so that the two cannot deadlock.
+        rows.sort_by_cached_key(|Locked { task, .. }| {
+            (
+                task.queue.clone(),
+                task.class().to_owned(),
+                task.unique_key.clone(),
+            )
+        });
         for mut row in rows {
             if !tx.retake_unique_key(&row.task).await? {
                 tasks.push(row.task);
@@ -134,6 +142,7 @@ impl Engine {
         }
         tx.write(changes).await?;
         tx.commit().await?;
+        tasks.sort_by_key(|task| task.id);
         Ok(tasks)
     }
 

@@ -84,28 +84,38 @@ pub struct QueueStatus {
 #[expect(missing_docs, reason = "each variant's sentence names its fields")]
 pub enum Hold {
     /// It is not available `until` then.
+    #[non_exhaustive]
     Delay { until: Timestamp },
     /// It failed, and is retried at `until`.
+    #[non_exhaustive]
     Backoff { until: Timestamp },
     /// Its `deadline` has passed, so the next scan parks it.
+    #[non_exhaustive]
     Deadline { deadline: Timestamp },
     /// It is parked for this `reason`.
+    #[non_exhaustive]
     Parked { reason: String },
     /// Its queue is paused.
     QueuePaused,
     /// Its key is paused.
     KeyPaused,
     /// Its key has `running` tasks, and may have `max_running`.
+    #[non_exhaustive]
     Cap { running: u32, max_running: u32 },
     /// Its key has used up its `rate` `until` then.
+    #[non_exhaustive]
     Rate { rate: Rate, until: Timestamp },
     /// Only a worker with the capabilities that it `requires` can take it.
+    #[non_exhaustive]
     Capability { requires: Vec<String> },
     /// This many `tasks` of a more urgent tier are ready.
+    #[non_exhaustive]
     Tier { tasks: u64 },
     /// This many other `keys` have their turn first.
+    #[non_exhaustive]
     Turn { keys: u64 },
     /// This many older `tasks` come first: of its key under a sharing policy, else of its tier.
+    #[non_exhaustive]
     Backlog { tasks: u64 },
 }
 

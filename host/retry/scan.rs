@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
+use tokio::time::timeout;
 
 use super::hearing::{Case, Hearing};
 use super::ruling::{Ruling, heed_gate};
@@ -90,16 +91,18 @@ impl Retries<'_> {
         Ok(report)
     }
 
-    /// `None` if the gate panicked, which must not end the scan.
+    /// `None` if the gate panicked or hung, neither of which may stop the scan.
     async fn ask_gate(self, task: &Task) -> Option<GateDecision> {
         let Some(gate) = self.gate else {
             return Some(GateDecision::Offer);
         };
-        let decision = AssertUnwindSafe(async { gate(task.clone()).await })
-            .catch_unwind()
-            .await;
-        decision
-            .inspect_err(|_| tracing::error!(task = task.id, "the gate panicked"))
-            .ok()
+        let asking = AssertUnwindSafe(async { gate(task.clone()).await }).catch_unwind();
+        let problem = match timeout(self.settings.stall_timeout / 2, asking).await {
+            Ok(Ok(decision)) => return Some(decision),
+            Ok(Err(_)) => "panicked",
+            Err(_) => "did not answer in time",
+        };
+        tracing::error!(task = task.id, "the gate {problem}");
+        None
     }
 }

@@ -189,12 +189,13 @@ impl Tx<'_> {
     }
 
     /// Records what the classes owe, advances their cursors, and puts to sleep those with nothing due.
+    /// Returns how many changed.
     pub async fn settle(
         &mut self,
         queue: &str,
         now: Timestamp,
         classes: &[(ClassId, Option<Charge>)],
-    ) -> Result<()> {
+    ) -> Result<u64> {
         let charges = column(classes, |(_, charge)| charge.as_ref());
         let query = self
             .query(SETTLE)
@@ -213,7 +214,7 @@ impl Tx<'_> {
             .bind(column(&charges, |charge| {
                 charge.map(|charge| charge.task_weight as i16)
             }));
-        self.run(query).await.map(drop)
+        self.run(query).await
     }
 
     /// Rescales the debt of each class whose weight is no longer the one that it was charged at.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sqlx::Row;
+use uuid::Uuid;
 
 use super::rows::{self, column, live_columns, shared_columns};
 use super::{Result, Tx};
@@ -10,9 +11,11 @@ use crate::model::duration::interval;
 use crate::model::{Lease, Task};
 
 // The conditions are checked again under the lock, and against the time now, not the claim's start.
+// `width_bucket` finds an id's place in the sorted list: cheaper than a join or `gen_random_uuid`.
 const LEASE: &str = concat!(
     "UPDATE turnwise.tasks
-     SET state = 'leased', execution_id = gen_random_uuid(), attempts = attempts + 1, outcome = NULL,
+     SET state = 'leased', execution_id = ($3::uuid[])[width_bucket(id, $1::bigint[])],
+         attempts = attempts + 1, outcome = NULL,
          started_at = turnwise.now(), lease_expires_at = turnwise.now() + $2, lease_length = $2
      WHERE ctid = ANY (ARRAY(
          SELECT ctid FROM turnwise.tasks
@@ -64,11 +67,11 @@ const EXPIRED: &str =
 impl Tx<'_> {
     /// Leases those of `ids` that are ready and that nobody holds locked, in no particular order.
     pub async fn lease(&mut self, ids: &[i64], length: Duration) -> Result<Vec<Task>> {
-        self.all(
-            self.query(LEASE).bind(ids).bind(interval(length)),
-            rows::task,
-        )
-        .await
+        let mut sorted = ids.to_vec();
+        sorted.sort_unstable();
+        let executions = column(ids, |_| Uuid::new_v4());
+        let query = self.query(LEASE).bind(sorted).bind(interval(length));
+        self.all(query.bind(executions), rows::task).await
     }
 
     /// Extends those of `leases` that are still held.

@@ -36,6 +36,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
+use futures_util::TryStreamExt;
 use sha2::{Digest, Sha256};
 use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::query::Query;
@@ -216,12 +217,12 @@ impl Tx<'_> {
         query: Query<'static, Postgres, PgArguments>,
         read: impl Fn(&PgRow) -> Result<T>,
     ) -> Result<Vec<T>> {
-        query
-            .fetch_all(&mut *self.inner)
-            .await?
-            .iter()
-            .map(read)
-            .collect()
+        // Row by row, so that reading overlaps the server's sending.
+        let (mut rows, mut values) = (query.fetch(&mut *self.inner), Vec::new());
+        while let Some(row) = rows.try_next().await? {
+            values.push(read(&row)?);
+        }
+        Ok(values)
     }
 
     /// The time, and the deployment's revision.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use sqlx::Row;
 
+use super::rows::count;
 use super::{Lock, Result, Store, Tx};
 use crate::model::Timestamp;
 use crate::model::backlog::ClassId;
@@ -49,6 +50,7 @@ const TIDY_PAGE: &str = "
                 SELECT FROM turnwise.tasks WHERE state = 'leased' AND queue = $1 AND class_key = page.class_key OFFSET 0
             )
         ))
+        RETURNING 1
     ), last AS (
         SELECT priority, class_key FROM page ORDER BY priority, class_key OFFSET $5 - 1
     ), advanced AS (
@@ -58,7 +60,8 @@ const TIDY_PAGE: &str = "
             tidied_at = CASE WHEN EXISTS (SELECT FROM last) THEN tidied_at ELSE $2 END
         WHERE queue = $1 AND EXISTS (SELECT FROM place)
     )
-    SELECT priority, class_key FROM page WHERE idle_since IS NULL";
+    SELECT array_agg(priority), array_agg(class_key), (SELECT count(*) FROM forgotten)
+    FROM page WHERE idle_since IS NULL";
 
 const TRIM_QUEUE: &str = "
     WITH refilled AS (
@@ -106,7 +109,7 @@ impl Tx<'_> {
     }
 
     /// Walks the queue's next `limit` classes, if a walk is due. Removes those that were idle for
-    /// `idle`, and returns those that have cursors. Needs the queue's lock.
+    /// `idle`. Returns those that have cursors, and how many it removed. Needs the queue's lock.
     pub async fn tidy_page(
         &mut self,
         queue: &str,
@@ -114,7 +117,7 @@ impl Tx<'_> {
         every: Duration,
         idle: Duration,
         limit: u32,
-    ) -> Result<Vec<ClassId>> {
+    ) -> Result<(Vec<ClassId>, u64)> {
         let query = self
             .query(TIDY_PAGE)
             .bind(queue)
@@ -122,13 +125,17 @@ impl Tx<'_> {
             .bind(interval(every))
             .bind(interval(idle))
             .bind(i64::from(limit));
-        self.all(query, |row| {
-            Ok(ClassId {
-                priority: row.try_get::<i16, _>(0)? as u8,
-                key: row.try_get(1)?,
-            })
-        })
-        .await
+        let row = self.one(query).await?;
+        let priorities = row.try_get::<Option<Vec<i16>>, _>(0)?.into_iter().flatten();
+        let keys = row
+            .try_get::<Option<Vec<String>>, _>(1)?
+            .into_iter()
+            .flatten();
+        let class = |(priority, key)| ClassId {
+            priority: priority as u8,
+            key,
+        };
+        Ok((priorities.zip(keys).map(class).collect(), count(&row, 2)?))
     }
 
     /// Removes full buckets and old activity, and the queue's row once nothing else is left. Needs the queue's lock.

@@ -44,28 +44,29 @@ pub(super) use {finished_columns, live_columns, shared_columns};
 /// The place of `outcome`, the last column of a task.
 pub(super) const OUTCOME: usize = 20;
 
+/// The types are not checked for each row: the macros above fix them, and claims read thousands.
 pub(super) fn task(row: &PgRow) -> Result<Task> {
     Ok(Task {
-        id: row.try_get(0)?,
-        queue: row.try_get(1)?,
-        task_type: row.try_get(2)?,
+        id: row.try_get_unchecked(0)?,
+        queue: row.try_get_unchecked(1)?,
+        task_type: row.try_get_unchecked(2)?,
         payload: json(row, 3)?,
-        priority: row.try_get::<i16, _>(4)? as u8,
-        fairness_key: row.try_get(5)?,
-        fairness_weight: row.try_get::<i16, _>(6)? as u16,
-        requires: row.try_get(7)?,
-        enqueued_at: row.try_get(8)?,
-        available_at: row.try_get(9)?,
-        deadline: row.try_get(10)?,
-        unique_key: row.try_get(11)?,
-        parent: row.try_get(12)?,
+        priority: row.try_get_unchecked::<i16, _>(4)? as u8,
+        fairness_key: row.try_get_unchecked(5)?,
+        fairness_weight: row.try_get_unchecked::<i16, _>(6)? as u16,
+        requires: row.try_get_unchecked(7)?,
+        enqueued_at: row.try_get_unchecked(8)?,
+        available_at: row.try_get_unchecked(9)?,
+        deadline: row.try_get_unchecked(10)?,
+        unique_key: row.try_get_unchecked(11)?,
+        parent: row.try_get_unchecked(12)?,
         state: named(row, 13)?,
-        attempts: row.try_get::<i32, _>(14)? as u32,
-        execution_id: row.try_get(15)?,
-        last_error: row.try_get(16)?,
-        lease_expires_at: row.try_get(17)?,
-        retry_at: row.try_get(18)?,
-        reason: row.try_get(19)?,
+        attempts: row.try_get_unchecked::<i32, _>(14)? as u32,
+        execution_id: row.try_get_unchecked(15)?,
+        last_error: row.try_get_unchecked(16)?,
+        lease_expires_at: row.try_get_unchecked(17)?,
+        retry_at: row.try_get_unchecked(18)?,
+        reason: row.try_get_unchecked(19)?,
     })
 }
 

@@ -142,18 +142,20 @@ async fn a_row_behind_full_batches_that_must_be_left_alone_is_reached() {
 }
 
 #[tokio::test]
-async fn the_gate_offers_defers_or_parks_and_its_panic_touches_one_task() {
+async fn the_gate_offers_defers_or_parks_and_a_panic_or_hang_touches_one_task() {
     let gate = |task: Task| async move {
         match task.class() {
             "offer" => GateDecision::Offer,
             "defer" => GateDecision::Defer(Duration::from_secs(600)),
             "park" => GateDecision::Park("parked: not authorised".into()),
+            "hang" => std::future::pending().await,
             _ => panic!("a bug in the gate"),
         }
     };
-    let harness = Harness::with(|builder| builder.gate(gate)).await;
+    let harness =
+        Harness::with(|builder| builder.gate(gate).stall_timeout(Duration::from_secs(4))).await;
     let mut tasks = Vec::new();
-    for key in ["panic", "offer", "defer", "park"] {
+    for key in ["panic", "offer", "defer", "park", "hang"] {
         tasks.push(harness.failed(job(key), retry_in(1)).await.id);
     }
     harness.advance(1).await;
@@ -165,7 +167,7 @@ async fn the_gate_offers_defers_or_parks_and_its_panic_touches_one_task() {
             report.deferred,
             report.parked
         ),
-        (1, 1, 1, 1)
+        (2, 1, 1, 1)
     );
     let deferred = harness.task(tasks[2]).await.unwrap();
     assert_eq!(
@@ -183,7 +185,7 @@ async fn the_gate_offers_defers_or_parks_and_its_panic_touches_one_task() {
     harness.advance(DAY).await;
     assert_eq!(
         harness.scan().await.unwrap().parked,
-        2,
+        3,
         "expiry comes before the gate"
     );
 }

@@ -321,3 +321,18 @@ async fn apply_is_atomic_and_repeatable_and_keeps_temporary_settings() {
     );
     assert_eq!(harness.policies().await.unwrap().len(), 2);
 }
+
+#[tokio::test]
+async fn a_fresh_host_never_lets_the_default_retry_policy_decide_for_a_queue_with_its_own() {
+    let harness =
+        Harness::using(PolicySource::from(Builtin::RetryWindow).config(r#"{"max_attempts": 1}"#))
+            .await;
+    let own = guest("broken-retry").config(r#"{"delay_ms": 5000}"#);
+    harness.use_policy(own.queue("default")).await.unwrap();
+    harness.fill(job("a"), 8).await;
+    for task in harness.take(8).await {
+        let fresh = harness.second_host().await;
+        let failed = fresh.fail(task.lease(), Failure::new("no")).await.unwrap();
+        assert_eq!(failed.state, TaskState::RetryWait);
+    }
+}
