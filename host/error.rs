@@ -1,3 +1,5 @@
+use tokio::task::{JoinError, JoinHandle};
+
 use crate::model::{Invalid, TaskState};
 use crate::policy::{Fault, PolicyError};
 
@@ -90,4 +92,17 @@ fn database_message(error: &sqlx::Error) -> String {
     error
         .as_database_error()
         .map_or_else(|| error.to_string(), |error| error.message().into())
+}
+
+/// A spawned task's result.
+pub(crate) async fn joined<T>(task: JoinHandle<T>) -> Result<T> {
+    task.await.map_err(lost_task)
+}
+
+/// A spawned task's panic becomes the caller's. A runtime that stops looks like a closed pool.
+pub(crate) fn lost_task(error: JoinError) -> Error {
+    match error.try_into_panic() {
+        Ok(panic) => std::panic::resume_unwind(panic),
+        Err(_) => sqlx::Error::PoolClosed.into(),
+    }
 }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::Result;
+use crate::error::joined;
 use crate::policy::{Builtin, Component, Policy, Sandbox, digest};
 use crate::store::Store;
 
@@ -41,7 +42,7 @@ impl Loader {
         }
         let sandbox = self.sandbox.clone();
         let component =
-            super::joined(tokio::task::spawn_blocking(move || sandbox.compile(&wasm))).await??;
+            joined(tokio::task::spawn_blocking(move || sandbox.compile(&wasm))).await??;
         let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
         compiled.push_front(component.clone());
         compiled.truncate(KEPT_COMPONENTS);

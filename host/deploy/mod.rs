@@ -21,9 +21,9 @@ use loader::Loader;
 pub(crate) use serving::Active;
 use serving::Serving;
 use snapshot::{Scope, Snapshot};
-use tokio::task::JoinHandle;
 
 use crate::Result;
+use crate::error::joined;
 use crate::model::{Binding, Controls, HostPolicy, PolicySlot, Timestamp};
 use crate::policy::{Guarded, Interface, Sandbox};
 use crate::store::{Store, Tx, fingerprint};
@@ -246,7 +246,11 @@ impl Deployment {
     async fn resolve(&self, tx: &mut Tx<'_>, queue: &str) -> Result<Resolved> {
         let (now, revision) = tx.moment().await?;
         let controls = Controls::resolve(tx.layers_for(queue, now).await?);
-        let weights_digest = fingerprint(serde_json::json!(controls.weights()).to_string());
+        // Zero while there are none, as in a new queue's row, which then needs no rescaling.
+        let weights_digest = match controls.weights() {
+            (None, weights) if weights.is_empty() => 0,
+            weights => fingerprint(serde_json::json!(weights).to_string()),
+        };
         let resolved = Resolved {
             revision,
             controls: Arc::new(controls),
@@ -274,12 +278,4 @@ async fn read_snapshot(store: &Store) -> Result<Snapshot> {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A spawned task's result. Its panic becomes the caller's; a runtime that stops looks like a closed pool.
-pub(crate) async fn joined<T>(task: JoinHandle<T>) -> Result<T> {
-    task.await.map_err(|error| match error.try_into_panic() {
-        Ok(panic) => std::panic::resume_unwind(panic),
-        Err(_) => sqlx::Error::PoolClosed.into(),
-    })
 }

@@ -92,7 +92,7 @@ impl Engine {
             let next_step = Instant::now() + interval;
             let mut pass = self.retries().step().await;
             while pass.as_ref().is_ok_and(|pass| pass.more) && Instant::now() < next_step {
-                pass = self.retries().pass().await;
+                pass = self.retries().catch_up().await;
             }
             if !logged("scan", pass).is_some_and(|pass| pass.more) {
                 sleep(interval).await;

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 use super::Engine;
 use crate::Result;
 use crate::claim::{self, Attempt};
-use crate::deploy::joined;
+use crate::error::joined;
 use crate::model::{Claim, Failure, Lease, Outcome, Task, TaskState, duration};
 
 impl Engine {

@@ -35,7 +35,7 @@ impl Retries<'_> {
     /// The background service: one pass over expired leases, deadlines and retries.
     pub async fn step(self) -> Result<Pass> {
         self.expire().await?;
-        self.pass().await
+        self.pass(self.settings.scan_batch).await
     }
 }
 

@@ -17,10 +17,24 @@ use crate::Result;
 use crate::model::{ScanReport, Task};
 use crate::store::Retry;
 
+/// At 32 a pass, commits and round trips take two thirds of the time.
+const CATCH_UP_PASS: u32 = 500;
+
 impl Retries<'_> {
-    pub async fn pass(self) -> Result<Pass> {
+    /// A pass for a scan that is behind. With a gate, it is no larger than any other.
+    pub async fn catch_up(self) -> Result<Pass> {
+        let usual = self.settings.scan_batch;
+        let least = if self.gate.is_some() {
+            0
+        } else {
+            CATCH_UP_PASS
+        };
+        self.pass(usual.max(least)).await
+    }
+
+    pub(super) async fn pass(self, limit: u32) -> Result<Pass> {
         let mut tx = self.store.begin().await?;
-        let (ids, more) = tx.select_and_stamp(self.settings.scan_batch).await?;
+        let (ids, more) = tx.select_and_stamp(limit).await?;
         tx.commit().await?;
 
         // The gate may be slow, so with one, no task stays locked while another is looked at.

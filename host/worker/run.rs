@@ -10,6 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Worker;
 use super::ledger::Ledger;
+use crate::error::lost_task;
 use crate::{Failure, Result};
 
 /// How long a shutdown tries to record the last outcomes.
@@ -42,13 +43,17 @@ impl Worker {
         let Running { worker, ledger } = &*running;
         let stop = CancellationToken::new();
         let _cancel = CancelOnDrop(ledger);
-        let _heartbeats = spawn(running.clone().keep_leases());
+        let mut heartbeats = spawn(running.clone().keep_leases());
         let mut recording = spawn(running.clone().keep_recording());
-        let _claiming = spawn(running.clone().keep_claiming(claim, stop.clone()));
+        let mut claiming = spawn(running.clone().keep_claiming(claim, stop.clone()));
 
         let ended = tokio::select! {
             () = shutdown => Ok(()),
             () = engine.pool().close_event() => Err(sqlx::Error::PoolClosed),
+            // Only a bug ends a loop early. Going on would hold leases that nobody works on.
+            Err(error) = &mut heartbeats => return Err(lost_task(error)),
+            Err(error) = &mut recording => return Err(lost_task(error)),
+            Err(error) = &mut claiming => return Err(lost_task(error)),
         };
 
         stop.cancel();

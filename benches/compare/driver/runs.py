@@ -60,6 +60,9 @@ SETUPS: dict[str, Settings] = {
     "fair-share-1000": {"policy": "fair-share", "keys": 1000},
 }
 
+# Turnwise's best for throughput: claims as large as the Rust peer's local queue.
+DEEP: Settings = {"batch": 5000, "prefetch": 10_000}
+
 SCALE_KEYS = (10, 100_000)
 
 
@@ -75,7 +78,7 @@ def in_rounds() -> list[Run]:
     return [
         *(run("drain", peer, own["drain"]) for peer, own in PEERS.items()),
         Run("drain/floor", "floor", dict(load), smoke, every_round=True),
-        *(run("drain", f"turnwise-{name}", own) for name, own in SETUPS.items()),
+        *(run("drain", f"turnwise-{name}", own | DEEP) for name, own in SETUPS.items()),
         *(run("latency", peer, own["latency"]) for peer, own in PEERS.items()),
         *(run("latency", f"turnwise-{name}", {"policy": name}) for name in POLICIES),
     ]
@@ -89,7 +92,8 @@ def once() -> list[Run]:
     brief: Settings = {"window": "500ms", "backlog": 1000}
     few: Settings = {"tasks": 2000, "samples": 5}
     return [
-        Run("also/retention", "drain", fair | {"retention": "24h"}, small),
+        Run("also/claims-of-1000", "drain", fair, small),
+        Run("also/retention", "drain", fair | DEEP | {"retention": "24h"}, small),
         Run("also/100000-keys", "drain", fair | {"keys": 100_000}, small),
         Run("also/http", "drain", fair | {"via": "http"}, small),
         *(
