@@ -85,6 +85,7 @@ def also_reported() -> Iterator[Comparison]:
     floor = [("drain/floor", "drain_per_s")]
     yield Comparison("drain, fair-share-10, to floor", drain("fair-share-10"), floor)
     for name, measure in {
+        "claims-of-1000": "claims of 1000",
         "retention": "default retention",
         "100000-keys": "100000 keys",
         "http": "over HTTP",

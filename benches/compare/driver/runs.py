@@ -32,14 +32,14 @@ LOADS: dict[str, tuple[Settings, Settings]] = {
 
 PEERS: dict[str, dict[str, Settings]] = {
     "graphile-worker": {
-        "drain": {"concurrency": 100, "local_queue": 2000, "batch_delay_ms": 5},
+        "drain": {"concurrency": 100, "local_queue": 5000, "batch_delay_ms": 5},
         "latency": {"concurrency": 1, "local_queue": 0},
     },
     "graphile-worker-rs": {
         "drain": {
             "concurrency": 500,
             "local_queue": 5000,
-            "local_queues": 1,
+            "local_queues": 4,
             "batch_delay_ms": 5,
         },
         "latency": {"concurrency": 1, "local_queue": 0},
