@@ -20,6 +20,14 @@ fn script(page: &str) -> String {
     lines.flat_map(|line| [line, "\n"]).collect()
 }
 
+/// `record` needs a task that is done.
+fn schema_with_history() -> String {
+    let cli = Cli::migrated();
+    cli.enqueue("acme", 1);
+    cli.feed("complete", cli.run("claim").text()).text();
+    cli.schema
+}
+
 #[test]
 fn the_commands_in_the_docs_succeed() {
     let binary = Path::new(env!("CARGO_BIN_EXE_turnwise"));
@@ -31,7 +39,7 @@ fn the_commands_in_the_docs_succeed() {
         let folder = tempfile::tempdir().unwrap();
         let mut shell = Command::new("bash");
         shell.args(["-euxo", "pipefail", "-c", &script]).current_dir(&folder).env("PATH", &path);
-        shell.env("DATABASE_URL", database_url()).env("TURNWISE_SCHEMA", Cli::migrated().schema);
+        shell.env("DATABASE_URL", database_url()).env("TURNWISE_SCHEMA", schema_with_history());
         finish(shell.env("TURNWISE_CACHE_DIR", env!("CARGO_TARGET_TMPDIR")), "").text();
     }
 }

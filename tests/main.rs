@@ -3,6 +3,7 @@
 mod chaos;
 mod cli;
 mod cluster;
+mod docs;
 mod engine;
 mod http;
 mod sandbox;

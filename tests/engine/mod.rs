@@ -8,6 +8,7 @@ mod operations;
 mod ordering;
 mod pooler;
 mod properties;
+mod released;
 mod retries;
 mod rollout;
 mod upkeep;
