@@ -53,8 +53,11 @@ CREATE INDEX tasks_by_age ON turnwise.tasks (queue, priority, available_at, id)
 CREATE INDEX tasks_by_lane ON turnwise.tasks (queue, priority, class_key, type, requires, available_at, id)
     WHERE state < 'leased';
 
--- No index holds lease_expires_at, so that a heartbeat can be a heap-only update.
-CREATE INDEX tasks_running ON turnwise.tasks (queue, class_key) WHERE state = 'leased';
+-- Every lease writes here, and hashes compare faster than text. With started_at, Postgres does not
+-- take a lease for churn and search each full page for dead entries. No index holds
+-- lease_expires_at, so that a heartbeat can be a heap-only update.
+CREATE INDEX tasks_running ON turnwise.tasks (hashtext(queue), hashtext(class_key), started_at)
+    WHERE state = 'leased';
 
 CREATE INDEX tasks_by_deadline ON turnwise.tasks (deadline, id)
     WHERE state = 'ready' AND deadline IS NOT NULL;

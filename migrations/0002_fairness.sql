@@ -15,6 +15,9 @@ CREATE TABLE turnwise.markers (
 
 CREATE INDEX markers_by_queue ON turnwise.markers (queue);
 
+-- In a database that publishes all its tables, Postgres deletes from none that lacks an identity.
+ALTER TABLE turnwise.markers REPLICA IDENTITY FULL;
+
 -- Executions that ended, summed per class.
 CREATE TABLE turnwise.reports (
     at         timestamptz NOT NULL,
@@ -27,6 +30,8 @@ CREATE TABLE turnwise.reports (
 ) WITH (vacuum_truncate = false);
 
 CREATE INDEX reports_by_queue ON turnwise.reports (queue);
+
+ALTER TABLE turnwise.reports REPLICA IDENTITY FULL;
 
 CREATE TABLE turnwise.queues (
     queue            text COLLATE "C" PRIMARY KEY,

@@ -24,10 +24,11 @@ pub(crate) trait Backlog {
         limit: usize,
     ) -> Result<Vec<Class>>;
 
-    /// The tasks that `wants` ask for: each class's oldest first, and only those that the worker is capable of.
-    async fn heads(&mut self, wants: &[Want<'_>]) -> Result<Vec<Ready>>;
+    /// For each of `wants`, the class's oldest tasks that the worker is capable of, in order.
+    async fn heads(&mut self, wants: &[Want<'_>]) -> Result<Vec<Vec<Position>>>;
 
-    /// Leases what it can of `ids`. Another claimer may hold a task, or the hosting server refuse it.
+    /// Leases what it can of `ids`, which this claim has read. Another claimer may hold a task, or
+    /// the hosting server refuse it.
     async fn lease(&mut self, ids: &[i64]) -> Result<HashSet<i64>>;
 
     /// Records what the classes owe, and puts to sleep those with nothing due.

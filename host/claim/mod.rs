@@ -117,11 +117,7 @@ async fn lease(
         controls,
         usage: tx.usage(queue, controls).await?,
     };
-    let mut backlog = Stored {
-        tx,
-        reach: Reach { claim, now },
-        leased: Vec::new(),
-    };
+    let mut backlog = Stored::new(tx, Reach { claim, now });
     let ids = match opening {
         Opening::Ordering(_) => {
             ordering::claim(&mut backlog, policy, &mut allowance, claim.max).await?

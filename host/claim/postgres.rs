@@ -1,17 +1,40 @@
 //! The [`Backlog`] of a claim's transaction.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::backlog::{Allowance, Backlog};
 use crate::Result;
 use crate::model::Task;
 use crate::model::backlog::{Charge, Class, ClassId, Position, Ready, Want};
-use crate::store::{Reach, Tx};
+use crate::store::{Address, Reach, Tx};
 
 pub(super) struct Stored<'a> {
     pub tx: &'a mut Tx<'static>,
     pub reach: Reach<'a>,
     pub leased: Vec<Task>,
+    /// Of the tasks that were read and not yet tried. They spare each lease a search of the index.
+    addresses: HashMap<i64, Address>,
+}
+
+impl<'a> Stored<'a> {
+    pub fn new(tx: &'a mut Tx<'static>, reach: Reach<'a>) -> Self {
+        Self {
+            tx,
+            reach,
+            leased: Vec::new(),
+            addresses: HashMap::new(),
+        }
+    }
+
+    /// Keeps the addresses of tasks that were read.
+    fn note<T>(&mut self, tasks: Vec<(T, Address)>, id: impl Fn(&T) -> i64) -> Vec<T> {
+        self.addresses.reserve(tasks.len());
+        let note = |(task, address)| {
+            self.addresses.insert(id(&task), address);
+            task
+        };
+        tasks.into_iter().map(note).collect()
+    }
 }
 
 impl Backlog for Stored<'_> {
@@ -22,10 +45,11 @@ impl Backlog for Stored<'_> {
         limit: usize,
     ) -> Result<Vec<Ready>> {
         let (held, only) = (allowance.held(), allowance.controls.exempt_from_pause());
-        Ok(self
+        let tasks = self
             .tx
             .oldest(self.reach, (&held, only.as_deref()), after, limit)
-            .await?)
+            .await?;
+        Ok(self.note(tasks, |task| task.position.id))
     }
 
     async fn least_served(
@@ -41,8 +65,12 @@ impl Backlog for Stored<'_> {
             .await?)
     }
 
-    async fn heads(&mut self, wants: &[Want<'_>]) -> Result<Vec<Ready>> {
-        Ok(self.tx.heads(self.reach, wants).await?)
+    async fn heads(&mut self, wants: &[Want<'_>]) -> Result<Vec<Vec<Position>>> {
+        let heads = self.tx.heads(self.reach, wants).await?;
+        Ok(heads
+            .into_iter()
+            .map(|tasks| self.note(tasks, |task| task.id))
+            .collect())
     }
 
     async fn lease(&mut self, ids: &[i64]) -> Result<HashSet<i64>> {
@@ -63,7 +91,8 @@ impl Backlog for Stored<'_> {
         if ids.is_empty() {
             return Ok(HashSet::new());
         }
-        let tasks = self.tx.lease(ids, claim.lease).await?;
+        let located = ids.iter().filter_map(|id| self.addresses.remove_entry(id));
+        let tasks = self.tx.lease(claim, located.collect()).await?;
         let taken = tasks.iter().map(|task| task.id).collect();
         self.leased.extend(tasks);
         Ok(taken)

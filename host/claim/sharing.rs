@@ -227,19 +227,11 @@ impl<B: Backlog> Rounds<'_, '_, B> {
                 limit: fill.wanted as u32 + 1,
             };
             let wants: Vec<Want> = open.iter().map(want).collect();
-            let mut heads: HashMap<String, Vec<Position>> = HashMap::new();
-            for task in self.backlog.heads(&wants).await? {
-                heads.entry(task.key).or_default().push(task.position);
+            let mut tries = self.backlog.heads(&wants).await?;
+            for (fill, tries) in open.iter_mut().zip(&mut tries) {
+                fill.has_more = tries.len() > fill.wanted;
+                tries.truncate(fill.wanted);
             }
-            let tries: Vec<Vec<Position>> = open
-                .iter_mut()
-                .map(|fill| {
-                    let mut tries = heads.remove(&fill.class.key).unwrap_or_default();
-                    fill.has_more = tries.len() > fill.wanted;
-                    tries.truncate(fill.wanted);
-                    tries
-                })
-                .collect();
             let ids: Vec<i64> = tries.iter().flatten().map(|position| position.id).collect();
             let leased = self.backlog.lease(&ids).await?;
             for (fill, tries) in open.into_iter().zip(tries) {

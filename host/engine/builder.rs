@@ -96,7 +96,7 @@ impl EngineBuilder {
     }
 
     /// The retries that one pass of the scan visits: 4 to 10,000. Default: 32. Without a gate, a
-    /// background scan that is behind takes at least 500 until it has caught up.
+    /// background scan that is behind takes at least 1,000 until it has caught up.
     pub fn scan_batch(mut self, retries: u32) -> Self {
         self.settings.scan_batch = retries;
         self

@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
+use futures_util::future::join_all;
 use tokio::time::timeout;
 
 use super::hearing::{Case, Hearing};
@@ -17,8 +18,12 @@ use crate::Result;
 use crate::model::{ScanReport, Task};
 use crate::store::Retry;
 
-/// At 32 a pass, commits and round trips take two thirds of the time.
-const CATCH_UP_PASS: u32 = 500;
+/// The most retries that one transaction settles. At 32, commits and round trips would take two
+/// thirds of a busy scan's time.
+const TOGETHER: usize = 500;
+
+/// The most transactions, and so connections, that a pass has at once.
+const ABREAST: usize = 2;
 
 impl Retries<'_> {
     /// A pass for a scan that is behind. With a gate, it is no larger than any other.
@@ -27,7 +32,7 @@ impl Retries<'_> {
         let least = if self.gate.is_some() {
             0
         } else {
-            CATCH_UP_PASS
+            (TOGETHER * ABREAST) as u32
         };
         self.pass(usual.max(least)).await
     }
@@ -38,15 +43,17 @@ impl Retries<'_> {
         tx.commit().await?;
 
         // The gate may be slow, so with one, no task stays locked while another is looked at.
-        let together = if self.gate.is_some() {
-            1
-        } else {
-            ids.len().max(1)
+        let (together, abreast) = match self.gate {
+            Some(_) => (1, 1),
+            None => (TOGETHER, ABREAST),
         };
         let mut report = ScanReport::default();
-        for ids in ids.chunks(together) {
-            for settled in isolating(ids, |ids| self.visit(ids)).await? {
-                report += settled;
+        for ids in ids.chunks(together * abreast) {
+            let visit = |ids| isolating(ids, |ids| self.visit(ids));
+            for visited in join_all(ids.chunks(together).map(visit)).await {
+                for settled in visited? {
+                    report += settled;
+                }
             }
         }
         report.visited = ids.len() as u32;

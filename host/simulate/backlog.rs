@@ -173,10 +173,13 @@ impl Backlog for Memory {
             .collect())
     }
 
-    async fn heads(&mut self, wants: &[Want<'_>]) -> Result<Vec<Ready>> {
-        let heads = wants.iter().flat_map(|want| {
+    async fn heads(&mut self, wants: &[Want<'_>]) -> Result<Vec<Vec<Position>>> {
+        let heads = wants.iter().map(|want| {
             let tasks = self.ready.of(want.class, want.after);
-            tasks.take(want.limit as usize).cloned()
+            tasks
+                .take(want.limit as usize)
+                .map(|task| task.position)
+                .collect()
         });
         Ok(heads.collect())
     }

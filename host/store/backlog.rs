@@ -5,6 +5,7 @@ use sqlx::query::Query;
 use sqlx::{Postgres, Row};
 
 use super::rows::column;
+use super::usage::running;
 use super::{Result, Tx};
 use crate::model::backlog::{Class, ClassId, Position, Ready, Want};
 use crate::model::{Claim, Timestamp};
@@ -16,12 +17,8 @@ pub(crate) struct Reach<'a> {
     pub now: Timestamp,
 }
 
-macro_rules! ready_columns {
-    () => {
-        "t.priority, t.available_at, t.id, t.class_key, t.type, t.fairness_weight, t.attempts, t.deadline,
-         t.requires <@ $4 AS capable"
-    };
-}
+/// Where a task's row was when a claim read it: its `ctid`, which is good until the row changes.
+pub(crate) struct Address(pub(super) String);
 
 /// The lanes of class `c` that the worker can take from.
 macro_rules! lanes_in_reach {
@@ -45,24 +42,27 @@ macro_rules! due_in_lane {
 
 // One range per tier: a single range over all tiers would walk every delayed task of the more
 // urgent ones. The nested loop yields the tiers in order, and stops at the outer limit.
-const OLDEST: &str = concat!(
-    "SELECT t.* FROM generate_series($7::integer, 9) AS tier
-     CROSS JOIN LATERAL (
-         SELECT ", ready_columns!(), " FROM turnwise.tasks AS t
-         WHERE state = 'ready' AND queue = $1 AND priority = tier::smallint AND available_at <= $2
-           AND (available_at, id) > (CASE WHEN tier = $7 THEN coalesce($8, '-infinity'::timestamptz) ELSE '-infinity' END, $9)
-           AND (deadline IS NULL OR deadline > $2)
-           AND ($3::text[] IS NULL OR type = ANY ($3))
-           AND class_key NOT IN (SELECT unnest($5::text[]))
-           AND ($6::text[] IS NULL OR class_key IN (SELECT unnest($6)))
-         ORDER BY available_at, id LIMIT $10
-     ) AS t
-     LIMIT $10"
-);
+const OLDEST: &str = "
+    SELECT t.* FROM generate_series($7::integer, 9) AS tier
+    CROSS JOIN LATERAL (
+        SELECT ctid::text, available_at, id, priority, class_key, type, fairness_weight, attempts, deadline,
+               requires <@ $4 AS capable
+        FROM turnwise.tasks
+        WHERE state = 'ready' AND queue = $1 AND priority = tier::smallint AND available_at <= $2
+          AND (available_at, id) > (CASE WHEN tier = $7 THEN coalesce($8, '-infinity'::timestamptz) ELSE '-infinity' END, $9)
+          AND (deadline IS NULL OR deadline > $2)
+          AND ($3::text[] IS NULL OR type = ANY ($3))
+          AND class_key NOT IN (SELECT unnest($5::text[]))
+          AND ($6::text[] IS NULL OR class_key IN (SELECT unnest($6)))
+        ORDER BY available_at, id LIMIT $10
+    ) AS t
+    LIMIT $10";
 
 const LEAST_SERVED: &str = concat!(
     "SELECT c.priority, c.class_key, c.pass, c.turn, c.stride, c.mean_run_us, c.failure_rate,
-            (SELECT count(*) FROM turnwise.tasks WHERE state = 'leased' AND queue = $1 AND class_key = c.class_key),
+            (SELECT count(*) FROM ",
+    running!("c.class_key"),
+    "),
             head.available_at, head.fairness_weight
      FROM (
          SELECT * FROM turnwise.classes AS c
@@ -70,13 +70,19 @@ const LEAST_SERVED: &str = concat!(
            AND class_key NOT IN (SELECT unnest($5::text[]))
            AND ($6::text[] IS NULL OR class_key IN (SELECT unnest($6)))
            AND priority || class_key NOT IN (SELECT unnest($7::text[]))
-           AND EXISTS ", lanes_in_reach!(), "
+           AND EXISTS ",
+    lanes_in_reach!(),
+    "
          ORDER BY priority, pass, turn LIMIT $8
      ) AS c
      LEFT JOIN LATERAL (
-         SELECT t.* FROM ", lanes_in_reach!(), " AS l
+         SELECT t.* FROM ",
+    lanes_in_reach!(),
+    " AS l
          CROSS JOIN LATERAL (
-             SELECT available_at, id, fairness_weight FROM ", due_in_lane!(), "
+             SELECT available_at, id, fairness_weight FROM ",
+    due_in_lane!(),
+    "
                AND (available_at, id) >= (l.head_at, l.head_id)
              ORDER BY available_at, id LIMIT 1
          ) AS t
@@ -86,12 +92,13 @@ const LEAST_SERVED: &str = concat!(
 
 // The scan starts at the later of the lane's cursor and the place that this claim has reached.
 const HEADS: &str = concat!(
-    "SELECT t.* FROM unnest($5::smallint[], $6::text[], $7::timestamptz[], $8::bigint[], $9::bigint[])
-         AS c (priority, class_key, after_at, after_id, wanted)
+    "SELECT t.address::text, t.available_at, t.id, c.place
+     FROM unnest($5::smallint[], $6::text[], $7::timestamptz[], $8::bigint[], $9::bigint[])
+         WITH ORDINALITY AS c (priority, class_key, after_at, after_id, wanted, place)
      CROSS JOIN LATERAL (
          SELECT t.* FROM ", lanes_in_reach!(), " AS l
          CROSS JOIN LATERAL (
-             SELECT ", ready_columns!(), " FROM ", due_in_lane!(), "
+             SELECT ctid AS address, available_at, id FROM ", due_in_lane!(), "
                AND (available_at, id) >= (
                    greatest(l.head_at, c.after_at),
                    CASE WHEN (c.after_at, c.after_id) >= (l.head_at, l.head_id) THEN c.after_id + 1 ELSE l.head_id END
@@ -118,7 +125,7 @@ impl Tx<'_> {
         (held, only): (&[String], Option<&[String]>),
         after: Option<Position>,
         limit: usize,
-    ) -> Result<Vec<Ready>> {
+    ) -> Result<Vec<(Ready, Address)>> {
         let query = self
             .within(reach, OLDEST)
             .bind(held)
@@ -150,8 +157,12 @@ impl Tx<'_> {
         Ok(classes)
     }
 
-    /// The tasks that `wants` ask for, each class's oldest first.
-    pub async fn heads(&mut self, reach: Reach<'_>, wants: &[Want<'_>]) -> Result<Vec<Ready>> {
+    /// For each of `wants`, the tasks that it asks for, oldest first.
+    pub async fn heads(
+        &mut self,
+        reach: Reach<'_>,
+        wants: &[Want<'_>],
+    ) -> Result<Vec<Vec<(Position, Address)>>> {
         let query = self
             .within(reach, HEADS)
             .bind(column(wants, |want| i16::from(want.class.priority)))
@@ -161,7 +172,14 @@ impl Tx<'_> {
             }))
             .bind(column(wants, |want| want.after.map(|after| after.id)))
             .bind(column(wants, |want| i64::from(want.limit)));
-        self.all(query, ready).await
+        let mut heads = column(wants, |_| Vec::new());
+        self.all(query, |row| {
+            let place = row.try_get_unchecked::<i64, _>(3)? as usize - 1;
+            heads[place].push(located(row, wants[place].class.priority)?);
+            Ok(())
+        })
+        .await?;
+        Ok(heads)
     }
 
     /// When the queue's next delayed task becomes available.
@@ -181,20 +199,27 @@ impl Tx<'_> {
     }
 }
 
-fn ready(row: &PgRow) -> Result<Ready> {
-    Ok(Ready {
-        position: Position {
-            priority: row.try_get::<i16, _>(0)? as u8,
-            available_at: row.try_get(1)?,
-            id: row.try_get(2)?,
-        },
-        key: row.try_get(3)?,
-        task_type: row.try_get(4)?,
-        weight: row.try_get::<i16, _>(5)? as u16,
-        attempts: row.try_get::<i32, _>(6)? as u32,
-        deadline: row.try_get(7)?,
-        capable: row.try_get(8)?,
-    })
+fn located(row: &PgRow, priority: u8) -> Result<(Position, Address)> {
+    let position = Position {
+        priority,
+        available_at: row.try_get_unchecked(1)?,
+        id: row.try_get_unchecked(2)?,
+    };
+    Ok((position, Address(row.try_get_unchecked(0)?)))
+}
+
+fn ready(row: &PgRow) -> Result<(Ready, Address)> {
+    let (position, address) = located(row, row.try_get_unchecked::<i16, _>(3)? as u8)?;
+    let task = Ready {
+        position,
+        key: row.try_get_unchecked(4)?,
+        task_type: row.try_get_unchecked(5)?,
+        weight: row.try_get_unchecked::<i16, _>(6)? as u16,
+        attempts: row.try_get_unchecked::<i32, _>(7)? as u32,
+        deadline: row.try_get_unchecked(8)?,
+        capable: row.try_get_unchecked(9)?,
+    };
+    Ok((task, address))
 }
 
 fn class(row: &PgRow) -> Result<Class> {

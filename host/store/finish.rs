@@ -2,7 +2,7 @@
 
 use sqlx::Row;
 
-use super::rows::column;
+use super::rows::{column, count};
 use super::{Result, Tx};
 use crate::model::Lease;
 
@@ -27,7 +27,8 @@ macro_rules! is_capped {
 
 pub(super) use {free_unique_keys, is_capped};
 
-/// Keeps the rows in `freed` as finished, with an event each, if `$keep`.
+/// Keeps the rows in `freed` as finished, with an event each, if `$keep`. It counts them, and
+/// lists them only if they are fewer than `$1` named.
 macro_rules! archive {
     ($state:literal, $outcome:literal, $keep:literal, $announce:literal) => {
         concat!(
@@ -41,10 +42,11 @@ macro_rules! archive {
                  INSERT INTO turnwise.unpublished_events (at, task_id, execution_id, kind, queue)
                  SELECT turnwise.now(), id, execution_id, ", $state, ", queue FROM freed WHERE ", $announce, "
              )
-             SELECT ARRAY(SELECT id FROM freed), ARRAY(SELECT execution_id FROM freed), (
+             SELECT array_agg(id), array_agg(execution_id), (SELECT count(*) FROM freed), (
                  SELECT count(turnwise.announce('ready:' || queue))
                  FROM (SELECT DISTINCT queue FROM freed) AS touched WHERE ", is_capped!(), "
-             )"
+             )
+             FROM freed WHERE (SELECT count(*) FROM freed) < cardinality($1)"
         )
     };
 }
@@ -82,10 +84,15 @@ impl Tx<'_> {
             .bind(column(leases, |lease| lease.id))
             .bind(column(leases, |lease| lease.execution_id));
         let row = self.one(query.bind(keep)).await?;
-        let (ids, executions): (Vec<i64>, Vec<_>) = (row.try_get(0)?, row.try_get(1)?);
+        if count(&row, 2)? == leases.len() as u64 {
+            return Ok(leases.to_vec());
+        }
+        let ids: Option<Vec<i64>> = row.try_get(0)?;
+        let executions: Option<Vec<_>> = row.try_get(1)?;
         Ok(ids
+            .unwrap_or_default()
             .into_iter()
-            .zip(executions)
+            .zip(executions.unwrap_or_default())
             .map(|(id, execution)| Lease::new(id, execution))
             .collect())
     }

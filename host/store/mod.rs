@@ -42,7 +42,7 @@ use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::query::Query;
 use sqlx::{Acquire, AssertSqlSafe, PgPool, Postgres, Row, SqlSafeStr, SqlStr, Transaction};
 
-pub(crate) use backlog::Reach;
+pub(crate) use backlog::{Address, Reach};
 pub(crate) use bindings::NewBinding;
 pub(crate) use changes::{Changes, Ending};
 pub(crate) use classes::{Pending, QueueRow};
@@ -215,7 +215,7 @@ impl Tx<'_> {
     async fn all<T>(
         &mut self,
         query: Query<'static, Postgres, PgArguments>,
-        read: impl Fn(&PgRow) -> Result<T>,
+        mut read: impl FnMut(&PgRow) -> Result<T>,
     ) -> Result<Vec<T>> {
         // Row by row, so that reading overlaps the server's sending.
         let (mut rows, mut values) = (query.fetch(&mut *self.inner), Vec::new());

@@ -5,6 +5,7 @@ use std::time::Duration;
 use sqlx::Row;
 
 use super::rows::count;
+use super::usage::running;
 use super::{Lock, Result, Store, Tx};
 use crate::model::Timestamp;
 use crate::model::backlog::ClassId;
@@ -35,8 +36,8 @@ const UNTIDY_QUEUES: &str = concat!(
 );
 
 // A class with running tasks stays, because their reports are still to come.
-const TIDY_PAGE: &str = "
-    WITH place AS (
+const TIDY_PAGE: &str = concat!(
+    "WITH place AS (
         SELECT tidied_priority, tidied_class_key FROM turnwise.queues WHERE queue = $1 AND tidied_at <= $2 - $3
     ), page AS (
         SELECT c.* FROM place CROSS JOIN LATERAL (
@@ -47,7 +48,7 @@ const TIDY_PAGE: &str = "
     ), forgotten AS (
         DELETE FROM turnwise.classes WHERE ctid = ANY (ARRAY(
             SELECT address FROM page WHERE idle_since <= $2 - $4 AND NOT EXISTS (
-                SELECT FROM turnwise.tasks WHERE state = 'leased' AND queue = $1 AND class_key = page.class_key OFFSET 0
+                SELECT FROM ", running!("page.class_key"), " OFFSET 0
             )
         ))
         RETURNING 1
@@ -61,7 +62,8 @@ const TIDY_PAGE: &str = "
         WHERE queue = $1 AND EXISTS (SELECT FROM place)
     )
     SELECT array_agg(priority), array_agg(class_key), (SELECT count(*) FROM forgotten)
-    FROM page WHERE idle_since IS NULL";
+    FROM page WHERE idle_since IS NULL"
+);
 
 const TRIM_QUEUE: &str = "
     WITH refilled AS (

@@ -44,7 +44,7 @@ pub(super) use {finished_columns, live_columns, shared_columns};
 /// The place of `outcome`, the last column of a task.
 pub(super) const OUTCOME: usize = 20;
 
-/// The types are not checked for each row: the macros above fix them, and claims read thousands.
+/// The types are not checked for each row: the macros above fix them, and batches are large.
 pub(super) fn task(row: &PgRow) -> Result<Task> {
     Ok(Task {
         id: row.try_get_unchecked(0)?,

@@ -6,8 +6,30 @@ use super::rows::column;
 use super::{Result, Tx};
 use crate::model::{Bucket, Controls, Timestamp, Usage};
 
+/// The leased tasks of queue `$1`, or of one key in it, in the words that their index serves.
+macro_rules! running {
+    () => {
+        "turnwise.tasks WHERE state = 'leased' AND hashtext(queue) = hashtext($1) AND queue = $1"
+    };
+    ($key:literal) => {
+        concat!(
+            running!(),
+            " AND hashtext(class_key) = hashtext(",
+            $key,
+            ") AND class_key = ",
+            $key
+        )
+    };
+}
+
+pub(super) use running;
+
 // Counted, not kept in a counter, so that no way of ending a lease can leak a slot.
-const RUNNING: &str = "SELECT class_key, count(*) FROM turnwise.tasks WHERE state = 'leased' AND queue = $1 GROUP BY class_key";
+const RUNNING: &str = concat!(
+    "SELECT class_key, count(*) FROM ",
+    running!(),
+    " GROUP BY class_key"
+);
 
 const BUCKETS: &str = "SELECT class_key, spent, at FROM turnwise.rate_buckets WHERE queue = $1";
 

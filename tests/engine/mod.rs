@@ -1,6 +1,7 @@
 //! The library against real Postgres and real components.
 
 mod controls;
+mod database;
 mod enqueue;
 mod fairness;
 mod leases;

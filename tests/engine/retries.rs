@@ -122,6 +122,18 @@ async fn a_row_that_was_locked_once_is_revisited_under_a_steady_flow() {
 }
 
 #[tokio::test]
+async fn a_pass_too_large_for_one_transaction_offers_each_retry_once() {
+    let harness = Harness::with(|builder| builder.scan_batch(1300)).await;
+    let mut failed = fail_new(&harness, 600, Failure::new("busy")).await;
+    failed.extend(fail_new(&harness, 600, Failure::new("busy")).await);
+    harness.advance(3600).await;
+    let _held = harness.hold(&[failed[700].id]).await;
+    let report = harness.scan().await.unwrap();
+    assert_eq!((report.offered, report.skipped), (1199, 1));
+    assert_eq!(harness.rows_in("retries").await, 1);
+}
+
+#[tokio::test]
 async fn a_row_behind_full_batches_that_must_be_left_alone_is_reached() {
     let harness = Harness::new().await;
     let waiting = ids(&fail_new(&harness, 97, retry_in(1)).await);

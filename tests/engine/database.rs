@@ -1,0 +1,76 @@
+//! What Postgres and its administrators may do to the tables meanwhile.
+
+use std::sync::Arc;
+
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{AssertSqlSafe, PgPool, Row};
+use turnwise::policy::Builtin;
+use turnwise::testing::ManualClock;
+use turnwise::{Claim, Engine, Failure, KeyChange, Selection, TaskState};
+
+use crate::support::database::{database_url, unique_schema};
+use crate::support::harness::{Harness, job, pool};
+
+/// In a database of its own, where no other test holds vacuum back or is published.
+async fn alone() -> Harness {
+    let name = unique_schema();
+    let create = AssertSqlSafe(format!("CREATE DATABASE {name}"));
+    sqlx::raw_sql(create).execute(&pool().await).await.unwrap();
+    let options: PgConnectOptions = database_url().parse().unwrap();
+    let pool = PgPool::connect_with(options.database(&name)).await.unwrap();
+    let engine = Engine::builder(pool).migrate(true).build().await.unwrap();
+    let clock = ManualClock::install(&engine).await.unwrap();
+    Harness { engine, clock }
+}
+
+#[tokio::test]
+async fn a_database_that_publishes_all_its_tables_still_works() {
+    let harness = alone().await;
+    harness
+        .sql("CREATE PUBLICATION changes FOR ALL TABLES")
+        .await;
+    harness.use_policy(Builtin::FairShare).await.unwrap();
+    let limit = KeyChange::new("a").rate("9/s".parse().ok());
+    harness.set_key(&limit).await.unwrap();
+
+    harness
+        .failed(job("a").unique_key("once"), Failure::new("busy"))
+        .await;
+    harness.advance(3600).await;
+    assert_eq!(harness.scan().await.unwrap().offered, 1);
+    let lease = harness.take_one().await.lease();
+    assert_eq!(
+        harness.complete(lease).await.unwrap().state,
+        TaskState::Done
+    );
+    harness.upkeep().await.unwrap();
+    assert_eq!(harness.rows_in("reports").await, 0);
+}
+
+#[tokio::test]
+async fn a_claim_leaves_alone_a_task_that_took_its_candidates_place_on_disk() {
+    let harness = Arc::new(alone().await);
+    harness.enqueue(&job("a")).await.unwrap();
+    let address = async |harness: &Harness| {
+        let rows = harness.sql("SELECT ctid::text FROM turnwise.tasks").await;
+        rows[0].get::<String, _>(0)
+    };
+    let before = address(&harness).await;
+
+    let meddler = harness.clone();
+    let claim = Claim::default().eligible(move |_| {
+        let harness = meddler.clone();
+        async move {
+            harness.cancel(&Selection::all()).await.unwrap();
+            harness
+                .sql("VACUUM (INDEX_CLEANUP ON) turnwise.tasks")
+                .await;
+            harness.enqueue(&job("b").queue("other")).await.unwrap();
+            true
+        }
+    });
+    assert_eq!(harness.claim(&claim).await.unwrap(), []);
+    assert_eq!(address(&harness).await, before);
+    let tasks = harness.tasks(&Selection::all()).await.unwrap();
+    assert_eq!(tasks[1].state, TaskState::Ready);
+}
