@@ -12,7 +12,7 @@ pub(super) struct Stored<'a> {
     pub tx: &'a mut Tx<'static>,
     pub reach: Reach<'a>,
     pub leased: Vec<Task>,
-    /// Of the tasks that were read and not yet tried. They spare each lease a search of the index.
+    /// Of the tasks that this claim may yet try. They spare each lease a search of the index.
     addresses: HashMap<i64, Address>,
 }
 
@@ -24,16 +24,6 @@ impl<'a> Stored<'a> {
             leased: Vec::new(),
             addresses: HashMap::new(),
         }
-    }
-
-    /// Keeps the addresses of tasks that were read.
-    fn note<T>(&mut self, tasks: Vec<(T, Address)>, id: impl Fn(&T) -> i64) -> Vec<T> {
-        self.addresses.reserve(tasks.len());
-        let note = |(task, address)| {
-            self.addresses.insert(id(&task), address);
-            task
-        };
-        tasks.into_iter().map(note).collect()
     }
 }
 
@@ -49,7 +39,14 @@ impl Backlog for Stored<'_> {
             .tx
             .oldest(self.reach, (&held, only.as_deref()), after, limit)
             .await?;
-        Ok(self.note(tasks, |task| task.position.id))
+        self.addresses.reserve(tasks.len());
+        let note = |(task, address): (Ready, _)| {
+            if task.capable {
+                self.addresses.insert(task.position.id, address);
+            }
+            task
+        };
+        Ok(tasks.into_iter().map(note).collect())
     }
 
     async fn least_served(
@@ -67,32 +64,33 @@ impl Backlog for Stored<'_> {
 
     async fn heads(&mut self, wants: &[Want<'_>]) -> Result<Vec<Vec<Position>>> {
         let heads = self.tx.heads(self.reach, wants).await?;
-        Ok(heads
-            .into_iter()
-            .map(|tasks| self.note(tasks, |task| task.id))
-            .collect())
+        self.addresses.reserve(heads.iter().map(Vec::len).sum());
+        let mut note = |(position, address): (Position, _)| {
+            self.addresses.insert(position.id, address);
+            position
+        };
+        let positions = |tasks: Vec<_>| tasks.into_iter().map(&mut note).collect();
+        Ok(heads.into_iter().map(positions).collect())
     }
 
     async fn lease(&mut self, ids: &[i64]) -> Result<HashSet<i64>> {
         let claim = self.reach.claim;
-        let mut eligible = Vec::new();
-        let ids = match &claim.eligibility {
-            None => ids,
-            Some(check) => {
-                for (task, _) in self.tx.find(ids).await? {
-                    let id = task.id;
-                    if check(task).await {
-                        eligible.push(id);
-                    }
+        let located = ids.iter().filter_map(|id| self.addresses.remove_entry(id));
+        let mut tries: Vec<_> = located.collect();
+        if let Some(check) = &claim.eligibility {
+            let mut eligible = HashSet::new();
+            for (task, _) in self.tx.find(ids).await? {
+                let id = task.id;
+                if check(task).await {
+                    eligible.insert(id);
                 }
-                &eligible
             }
-        };
-        if ids.is_empty() {
+            tries.retain(|(id, _)| eligible.contains(id));
+        }
+        if tries.is_empty() {
             return Ok(HashSet::new());
         }
-        let located = ids.iter().filter_map(|id| self.addresses.remove_entry(id));
-        let tasks = self.tx.lease(claim, located.collect()).await?;
+        let tasks = self.tx.lease(claim, tries).await?;
         let taken = tasks.iter().map(|task| task.id).collect();
         self.leased.extend(tasks);
         Ok(taken)

@@ -15,6 +15,9 @@ use crate::{Result, upkeep};
 
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
 
+/// The least rest between looks at whether `tasks` needs a vacuum.
+const VACUUM_INTERVAL: Duration = Duration::from_secs(5);
+
 /// Without a notice, a host still learns of a new policy this soon.
 const DEPLOYMENT_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -60,6 +63,7 @@ impl Engine {
         let mut tasks = JoinSet::new();
         tasks.spawn(self.clone().keep_scanning());
         tasks.spawn(self.clone().keep_tidy());
+        tasks.spawn(self.clone().keep_vacuuming());
         tasks.spawn(self.clone().follow_deployment(changed.clone()));
         if self.can_listen() {
             tasks.spawn(self.clone().keep_listening(changed));
@@ -104,6 +108,18 @@ impl Engine {
         loop {
             logged("upkeep", self.upkeep().await);
             sleep(UPKEEP_INTERVAL).await;
+        }
+    }
+
+    async fn keep_vacuuming(self) {
+        let mut took = Duration::ZERO;
+        loop {
+            // Under an old snapshot a vacuum frees nothing, so it gets a tenth of the time at most.
+            sleep(VACUUM_INTERVAL.max(took * 9)).await;
+            let began = Instant::now();
+            let vacuumed = self.0.store.vacuum_if_bloated().await;
+            took =
+                logged("vacuum", vacuumed.map_err(Into::into)).map_or(took, |()| began.elapsed());
         }
     }
 

@@ -31,6 +31,7 @@ mod shares;
 mod status;
 mod tasks;
 mod usage;
+mod vacuum;
 
 use std::collections::HashMap;
 use std::sync::{Arc, PoisonError, RwLock};

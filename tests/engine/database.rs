@@ -9,7 +9,7 @@ use turnwise::testing::ManualClock;
 use turnwise::{Claim, Engine, Failure, KeyChange, Selection, TaskState};
 
 use crate::support::database::{database_url, unique_schema};
-use crate::support::harness::{Harness, job, pool};
+use crate::support::harness::{Harness, eventually, job, pool};
 
 /// In a database of its own, where no other test holds vacuum back or is published.
 async fn alone() -> Harness {
@@ -73,4 +73,22 @@ async fn a_claim_leaves_alone_a_task_that_took_its_candidates_place_on_disk() {
     assert_eq!(address(&harness).await, before);
     let tasks = harness.tasks(&Selection::all()).await.unwrap();
     assert_eq!(tasks[1].state, TaskState::Ready);
+}
+
+#[tokio::test]
+async fn a_host_vacuums_tasks_when_autovacuum_does_not_keep_up() {
+    let harness = alone().await;
+    let churn = "
+        ALTER TABLE turnwise.tasks SET (autovacuum_enabled = false);
+        INSERT INTO turnwise.tasks
+            (id, enqueued_at, available_at, state, priority, fairness_weight, queue, type, class_key, requires, payload)
+        SELECT id, now(), now(), 'retry_wait', 5, 1, 'q', 't', 'k', '{}', 'null' FROM generate_series(1, 201000) AS id;
+        DELETE FROM turnwise.tasks";
+    harness.sql(churn).await;
+    let _services = harness.start();
+    let vacuumed = "SELECT pg_stat_get_vacuum_count('turnwise.tasks'::regclass) > 0";
+    eventually("the table is vacuumed", async || {
+        harness.sql(vacuumed).await[0].get(0)
+    })
+    .await;
 }
