@@ -5,9 +5,12 @@ use sqlx::Row;
 use super::{Result, Store};
 
 // Each task leaves two dead rows, and claims step over their index entries. A vacuum reads every
-// index whole, so the threshold grows with the live rows. Only the table's owner may vacuum it.
+// index whole, so the threshold grows with the live rows. Only the table's owner may vacuum it,
+// and Postgres warns if another vacuum holds its lock.
 const IS_BLOATED: &str = "
-    SELECT pg_stat_get_dead_tuples(oid) > 200000 + pg_stat_get_live_tuples(oid) / 5 AND pg_has_role(relowner, 'USAGE')
+    SELECT pg_stat_get_dead_tuples(oid) > 200000 + pg_stat_get_live_tuples(oid) / 5
+       AND pg_has_role(relowner, 'USAGE')
+       AND NOT EXISTS (SELECT FROM pg_locks WHERE relation = oid AND mode = 'ShareUpdateExclusiveLock')
     FROM pg_class WHERE oid = 'turnwise.tasks'::regclass";
 
 // It gives way to a vacuum that is already running, whether autovacuum's or another host's.
