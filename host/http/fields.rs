@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::problem::Problem;
-use crate::model::{Invalid, parse_duration};
+use crate::model::{Invalid, parse_duration, parse_whole};
 
 /// The most types, and the most capabilities, that one claim may name.
 const MAX_NAMES: usize = 1000;
@@ -67,11 +67,9 @@ impl Field {
         name: &str,
         range: RangeInclusive<T>,
     ) -> Result<Option<T>, Invalid> {
-        let read = |json: &str| {
-            let number = json.parse().ok().filter(|number| range.contains(number));
-            number.ok_or_else(|| Invalid::outside(name, &range, json))
-        };
-        self.json().map(read).transpose()
+        self.json()
+            .map(|json| parse_whole(name, range, json))
+            .transpose()
     }
 
     pub fn duration(&self, name: &str) -> Result<Option<Duration>, Invalid> {

@@ -20,6 +20,7 @@ mod selection;
 mod settings;
 mod task;
 pub(crate) mod text;
+mod whole;
 
 pub use binding::{Binding, BindingAction, HostPolicy, PolicySlot, PolicySource};
 pub use claim::Claim;
@@ -39,6 +40,7 @@ pub(crate) use seed::seed;
 pub use selection::Selection;
 pub(crate) use settings::Settings;
 pub use task::{Lease, Task, TaskState};
+pub(crate) use whole::parse_whole;
 
 /// A moment on the database's clock.
 pub type Timestamp = chrono::DateTime<chrono::Utc>;

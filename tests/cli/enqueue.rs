@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::cli::{Cli, finish, ids};
 
@@ -20,6 +20,18 @@ fn a_spreadsheets_csv_reads_like_json() {
     for field in ["type", "fairness_key", "priority", "requires", "payload"] {
         assert_eq!(from_csv[field], from_json[field], "{field}");
     }
+}
+
+#[test]
+fn a_data_frames_json_reads_like_clean_json() {
+    let cli = Cli::migrated();
+    let file = r#"{"priority":0.0,"fairness_weight":100.0} {"priority":null,"fairness_weight":10}"#;
+    cli.feed("enqueue --type t", file).items();
+    let numbers = |task: &Value| json!([task["priority"], task["fairness_weight"]]);
+    let tasks: Vec<_> = cli.ok("claim --max 2").iter().map(numbers).collect();
+    assert_eq!(tasks, [json!([0, 100]), json!([5, 10])]);
+    cli.feed("enqueue --type t", r#"{"priority": 2.50}"#)
+        .refused(2, &["priority", "whole number", "2.50"]);
 }
 
 #[test]

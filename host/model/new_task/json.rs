@@ -1,15 +1,13 @@
 //! Reads a task from JSON, with errors that name the field and what it allows.
 
-use std::fmt::{self, Display};
-use std::ops::RangeInclusive;
-use std::str::FromStr;
+use std::fmt;
 
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::NewTask;
 use crate::model::duration::{parse_duration, parse_time};
-use crate::model::{Invalid, Payload, names};
+use crate::model::{Invalid, Payload, names, parse_whole};
 
 impl NewTask {
     /// The fields of a task in JSON.
@@ -77,9 +75,11 @@ impl NewTask {
             "type" => self.task_type = text()?,
             "queue" => self.queue = text()?,
             "payload" => self.payload = Payload::from_json(json)?,
-            "priority" => self.priority = Some(whole(field, names::PRIORITIES, json)?),
+            "priority" => self.priority = Some(parse_whole(field, names::PRIORITIES, json)?),
             "fairness_key" => self.fairness_key = names::normalize_key(&text()?),
-            "fairness_weight" => self.fairness_weight = Some(whole(field, names::WEIGHTS, json)?),
+            "fairness_weight" => {
+                self.fairness_weight = Some(parse_whole(field, names::WEIGHTS, json)?)
+            }
             "requires" => {
                 self.requires = serde_json::from_str(json)
                     .map_err(|_| Invalid::expected(field, "a list of strings", json))?;
@@ -89,21 +89,10 @@ impl NewTask {
             "deadline" => self.deadline = Some(parse_time(field, &any_text())?),
             "expires_in" => self.expires_in = Some(parse_duration(field, &any_text())?),
             "unique_key" => self.unique_key = Some(text()?),
-            _parent => self.parent = Some(whole(field, 1..=i64::MAX, json)?),
+            _parent => self.parent = Some(parse_whole(field, 1..=i64::MAX, json)?),
         }
         Ok(())
     }
-}
-
-fn whole<T: FromStr + PartialOrd + Display>(
-    field: &str,
-    range: RangeInclusive<T>,
-    json: &str,
-) -> Result<T, Invalid> {
-    json.parse()
-        .ok()
-        .filter(|number| range.contains(number))
-        .ok_or_else(|| Invalid::outside(field, &range, json))
 }
 
 /// serde quotes a value of the wrong type in full, however long it is.
