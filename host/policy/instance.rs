@@ -17,6 +17,8 @@ use super::{
 const YIELD_EVERY_FUEL: u64 = 1_000_000;
 /// The most that a guest can make the host copy out in one call.
 const MAX_ANSWER_BYTES: usize = 1 << 20;
+/// Resource handles live in the host's tables, which the memory limit does not see.
+const MAX_HANDLES: usize = 100_000;
 /// Starting gets the fuel of a call with this many items.
 const START_ITEMS: usize = 100;
 /// An instance is retired once it has grown this much, so that a slow leak never becomes a fault.
@@ -51,6 +53,7 @@ impl Instance {
         let mut store = Store::new(component.linked.engine(), Meter::new(limits));
         store.limiter(|meter| meter);
         store.set_hostcall_fuel(MAX_ANSWER_BYTES);
+        store.set_max_component_handles(MAX_HANDLES);
         store
             .fuel_async_yield_interval(Some(YIELD_EVERY_FUEL))
             .map_err(faulted)?;

@@ -145,6 +145,21 @@ fn a_digest_is_the_sha256_of_the_bytes() {
 }
 
 #[tokio::test]
+async fn a_component_that_hoards_handles_does_not_start() {
+    let hoard = r#"
+        (type $thing (resource (rep i32)))
+        (core func $new (canon resource.new $thing))
+        (core module $hoarder
+            (import "things" "new" (func $new (param i32) (result i32)))
+            (func $hoard (loop (drop (call $new (i32.const 0))) (br 0)))
+            (start $hoard))
+        (core instance (instantiate $hoarder (with "things" (instance (export "new" (func $new))))))"#;
+    let hoarder = SANDBOX.compile(&exporting(&["retry@0.1.0"], hoard));
+    let error = hoarder.unwrap().configure("{}").await.unwrap_err();
+    assert!(error.to_string().contains("handle limit"), "{error}");
+}
+
+#[tokio::test]
 async fn components_built_for_release_0_1_still_decide() {
     let released = async |interface: Interface| {
         policy(&format!("fixtures/released/0.1/{interface}"), "{}").await
