@@ -30,13 +30,26 @@ macro_rules! lanes_in_reach {
     };
 }
 
+/// The ready tasks of lane `l`, in the form that `tasks_by_lane` serves.
+macro_rules! ready_in_lane {
+    () => {
+        "turnwise.tasks AS t
+         WHERE t.state < 'leased'
+           AND turnwise.lane_hash(t.queue, t.priority, t.class_key, t.type, t.requires)
+             = turnwise.lane_hash(l.queue, l.priority, l.class_key, l.type, l.requires)
+           AND t.queue = l.queue AND t.priority = l.priority AND t.class_key = l.class_key
+           AND t.type = l.type AND t.requires = l.requires"
+    };
+}
+pub(super) use ready_in_lane;
+
 /// The due tasks of lane `l`.
 macro_rules! due_in_lane {
     () => {
-        "turnwise.tasks AS t
-         WHERE t.state < 'leased' AND t.queue = $1 AND t.priority = l.priority AND t.class_key = l.class_key
-           AND t.type = l.type AND t.requires = l.requires
-           AND t.available_at <= $2 AND (t.deadline IS NULL OR t.deadline > $2)"
+        concat!(
+            ready_in_lane!(),
+            " AND t.available_at <= $2 AND (t.deadline IS NULL OR t.deadline > $2)"
+        )
     };
 }
 

@@ -2,6 +2,7 @@
 
 use sqlx::Row;
 
+use super::backlog::ready_in_lane;
 use super::rows::column;
 use super::{Result, Tx};
 use crate::model::Timestamp;
@@ -92,8 +93,8 @@ const FOLD_REPORTS: &str = "
 
 // Each cursor moves to its lane's first task that is still ready, so it never passes one that was
 // skipped or locked. A task that commits later brings a marker, which moves the cursor back.
-const SETTLE: &str = "
-    WITH touched AS (
+const SETTLE: &str = concat!(
+    "WITH touched AS (
         SELECT * FROM unnest($3::smallint[], $4::text[], $5::bigint[], $6::bigint[], $7::bigint[], $8::smallint[], $9::smallint[])
             AS c (priority, class_key, pass, turn, stride, weight, task_weight)
     ), heads AS (
@@ -104,9 +105,8 @@ const SETTLE: &str = "
             WHERE queue = $1 AND priority = c.priority AND class_key = c.class_key OFFSET 0
         ) AS l ON true
         LEFT JOIN LATERAL (
-            SELECT available_at, id FROM turnwise.tasks
-            WHERE state < 'leased' AND queue = $1 AND priority = l.priority AND class_key = l.class_key
-              AND type = l.type AND requires = l.requires AND (available_at, id) >= (l.head_at, l.head_id)
+            SELECT available_at, id FROM ", ready_in_lane!(), "
+              AND (available_at, id) >= (l.head_at, l.head_id)
             ORDER BY available_at, id LIMIT 1
         ) AS t ON true
     ), emptied AS (
@@ -127,7 +127,8 @@ const SETTLE: &str = "
         SELECT ctid AS address FROM turnwise.classes
         WHERE queue = $1 AND priority = n.priority AND class_key = n.class_key OFFSET 0
     ) AS found
-    WHERE c.ctid = found.address AND (n.pass IS NOT NULL OR n.due_at IS DISTINCT FROM c.due_at OR n.due_at > $2 AND c.awake)";
+    WHERE c.ctid = found.address AND (n.pass IS NOT NULL OR n.due_at IS DISTINCT FROM c.due_at OR n.due_at > $2 AND c.awake)"
+);
 
 // jsonb gives a lookup by key that needs no join.
 const REWEIGH: &str = "

@@ -249,6 +249,30 @@ async fn a_worker_with_a_filter_gets_its_tasks_and_its_weights() {
 }
 
 #[tokio::test]
+async fn lanes_that_share_a_hash_keep_their_own_tasks() {
+    let harness = Harness::fair().await;
+    let collide = "CREATE OR REPLACE FUNCTION
+        turnwise.lane_hash(queue text, priority smallint, class_key text, type text, requires text[])
+        RETURNS bigint LANGUAGE sql IMMUTABLE AS 'SELECT sign(length(queue))::bigint'";
+    harness.sql(collide).await;
+    for other_lane in [
+        job("a").queue("other"),
+        job("a").priority(9),
+        job("a").requires(["gpu"]),
+        NewTask::new("other").fairness_key("a"),
+    ] {
+        harness.fill(other_lane, 2).await;
+    }
+    let (a, b) = (
+        harness.fill(job("a"), 9).await,
+        harness.fill(job("b"), 9).await,
+    );
+    let claim = Claim::default().types(["job"]).max(4);
+    let started = harness.claim(&claim).await.unwrap();
+    assert_eq!(ids(&started), [a[0], b[0], a[1], b[1]]);
+}
+
+#[tokio::test]
 async fn a_cursor_never_passes_a_skipped_or_locked_task() {
     let harness = Harness::fair().await;
     let enqueued = harness.fill(job("a"), 60).await;
