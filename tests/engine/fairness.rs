@@ -255,6 +255,8 @@ async fn lanes_that_share_a_hash_keep_their_own_tasks() {
         turnwise.lane_hash(queue text, priority smallint, class_key text, type text, requires text[])
         RETURNS bigint LANGUAGE sql IMMUTABLE AS 'SELECT sign(length(queue))::bigint'";
     harness.sql(collide).await;
+    // The other lanes' tasks come after these, so that no cursor skips them.
+    let mut wanted = harness.enqueue_all(&[job("a"), job("b")]).await.unwrap();
     for other_lane in [
         job("a").queue("other"),
         job("a").priority(9),
@@ -263,13 +265,10 @@ async fn lanes_that_share_a_hash_keep_their_own_tasks() {
     ] {
         harness.fill(other_lane, 2).await;
     }
-    let (a, b) = (
-        harness.fill(job("a"), 9).await,
-        harness.fill(job("b"), 9).await,
-    );
+    wanted.extend(harness.enqueue_all(&[job("a"), job("b")]).await.unwrap());
     let claim = Claim::default().types(["job"]).max(4);
     let started = harness.claim(&claim).await.unwrap();
-    assert_eq!(ids(&started), [a[0], b[0], a[1], b[1]]);
+    assert_eq!(ids(&started), wanted);
 }
 
 #[tokio::test]
