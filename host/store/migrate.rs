@@ -32,6 +32,9 @@ const MIGRATIONS: &[Migration] = &[
     migration!("0003_deployment", breaking: true),
     migration!("0004_insert_tasks", breaking: true),
     migration!("0005_enqueue", breaking: false),
+    migration!("0006_settings", breaking: false),
+    migration!("0007_services", breaking: false),
+    migration!("0008_producers", breaking: false),
 ];
 
 const LATEST: usize = MIGRATIONS.len();
