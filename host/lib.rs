@@ -26,6 +26,7 @@
 //! [`Engine`] enqueues, claims and operates; [`worker`] runs handlers; [`testing`] moves time; and
 //! [`own_tables`] serves a server that keeps its own task tables.
 
+mod backoff;
 mod claim;
 #[cfg(feature = "cluster")]
 pub mod cluster;

@@ -8,7 +8,9 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Engine;
+use crate::backoff::Backoff;
 use crate::deploy::HOST_SILENCE;
+use crate::error::within;
 use crate::model::ScanReport;
 use crate::store::Notice;
 use crate::{Result, upkeep};
@@ -148,29 +150,28 @@ impl Engine {
     }
 
     async fn keep_listening(self, changed: Arc<Notify>) {
-        let mut pause = RECONNECT.0;
+        let mut backoff = Backoff::new(RECONNECT.0, RECONNECT.1);
         loop {
             let began = Instant::now();
             let Err(error) = self.listen(&changed).await;
             self.0.waiting.set_listening(false);
             if began.elapsed() > RECONNECT.1 {
-                pause = RECONNECT.0;
+                backoff.reset();
             }
+            let pause = backoff.next_pause();
             tracing::warn!(%error, ?pause, "not listening for wake-ups; polling until that is back");
             sleep(pause).await;
-            pause = (pause * 2).min(RECONNECT.1);
         }
     }
 
-    async fn listen(&self, changed: &Notify) -> sqlx::Result<std::convert::Infallible> {
-        let silent = |_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into());
+    async fn listen(&self, changed: &Notify) -> Result<std::convert::Infallible> {
         let waiting = &self.0.waiting;
-        let mut listener = timeout(
+        let mut listener = within(
             LISTENER_SILENCE,
+            "LISTEN",
             self.0.store.listen(self.0.direct.as_ref()),
         )
-        .await
-        .map_err(silent)??;
+        .await?;
         waiting.set_listening(true);
         // Anything may have happened while nobody listened.
         let mut notice = Notice::Deployment;
@@ -185,9 +186,8 @@ impl Engine {
             }
             notice = match timeout(LISTENER_SILENCE, listener.next()).await {
                 Ok(notice) => notice?,
-                Err(_) => timeout(LISTENER_SILENCE, listener.ping())
+                Err(_) => within(LISTENER_SILENCE, "a ping", listener.ping())
                     .await
-                    .map_err(silent)?
                     .map(|()| Notice::Other)?,
             };
         }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::task::{JoinSet, coop, yield_now};
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::Context;
-use super::backoff::Backoff;
 use super::ledger::Claimed;
 use super::run::Running;
+use crate::backoff::Backoff;
+use crate::error::within;
 use crate::model::duration::interval;
 use crate::{Claim, Outcome, Task};
 
@@ -26,10 +27,8 @@ impl Running {
         let mut backoff = Backoff::default();
         while let Some(room) = stop.run_until_cancelled(self.ledger.room()).await {
             claim.max = (room as u32).min(engine.limits().claim_tasks);
-            let answer = timeout(2 * WAIT, engine.claim_until(&claim, stop.cancelled())).await;
-            let answer =
-                answer.unwrap_or_else(|silence| Err(sqlx::Error::Io(silence.into()).into()));
-            let (tasks, asked) = match answer {
+            let claiming = engine.claim_until(&claim, stop.cancelled());
+            let (tasks, asked) = match within(2 * WAIT, "a claim", claiming).await {
                 Ok(claimed) => claimed,
                 Err(error) => {
                     tracing::warn!(queue = claim.queue, %error, "cannot claim; trying again");
@@ -37,7 +36,7 @@ impl Running {
                     continue;
                 }
             };
-            backoff = Backoff::default();
+            backoff.reset();
             let claimed = |task| Claimed {
                 start_by: time_left(&task, claim.lease).and_then(|left| asked.checked_add(left)),
                 context: Context::new(task, engine),

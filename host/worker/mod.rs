@@ -23,7 +23,6 @@
 //! Claims, handlers, heartbeats and outcomes all proceed side by side. Delivery is at least once:
 //! a handler runs again if its worker dies before the outcome is recorded.
 
-mod backoff;
 mod claims;
 mod context;
 mod handlers;

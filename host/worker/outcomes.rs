@@ -8,8 +8,8 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::time::{sleep, timeout};
 
-use super::backoff::Backoff;
 use super::run::{Running, spawn};
+use crate::backoff::Backoff;
 use crate::{Lease, Outcome, Result};
 
 /// Bounds how long one transaction holds its tasks locked.

@@ -1,6 +1,5 @@
 //! Starts a worker's loops, and stops them in order.
 
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Worker;
 use super::ledger::Ledger;
 use crate::error::lost_task;
-use crate::{Failure, Result};
+use crate::{Error, Failure, Result};
 
 /// How long a shutdown tries to record the last outcomes.
 const LAST_OUTCOMES: Duration = Duration::from_secs(10);
@@ -71,14 +70,10 @@ impl Worker {
             services.shutdown().await;
         }
         ended?;
-        let unrecorded = ledger.held().len();
-        if unrecorded == 0 {
-            return Ok(());
+        match ledger.held().len() {
+            0 => Ok(()),
+            count => Err(Error::OutcomesUnrecorded { count }),
         }
-        let problem = format!(
-            "the worker stopped with {unrecorded} outcomes unrecorded; those tasks run again when their leases expire"
-        );
-        Err(sqlx::Error::Io(io::Error::new(io::ErrorKind::TimedOut, problem)).into())
     }
 }
 
