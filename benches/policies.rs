@@ -4,9 +4,6 @@
 //! `TURNWISE_BENCH_POLICY=my.wasm` adds your own component, with `TURNWISE_BENCH_CONFIG` as its config.
 #![allow(missing_docs)]
 
-#[allow(dead_code)]
-#[path = "../host/cli/policy/inputs.rs"]
-mod inputs;
 #[path = "policies/native.rs"]
 mod native;
 
@@ -14,8 +11,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 use criterion::{BenchmarkId, Criterion, Throughput};
-use inputs::{Attributes, Generator};
 use tokio::runtime::{Builder, Runtime};
+use turnwise::policy::check::{Attributes, Input};
 use turnwise::policy::{Builtin, Sandbox, SandboxLimits};
 
 const SIZES: [usize; 3] = [10, 100, 1000];
@@ -51,8 +48,7 @@ impl Bench {
             .block_on(self.sandbox.compile(wasm)?.configure(config))?;
         let mut group = self.criterion.benchmark_group(name);
         for items in SIZES {
-            let input =
-                Generator::typical(0, &Attributes::default()).input(policy.interface(), items);
+            let input = Input::typical(policy.interface(), items, &Attributes::default());
             self.runtime.block_on(input.ask(&policy))?;
             let usage = policy.last_usage();
             eprintln!(

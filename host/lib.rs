@@ -54,6 +54,9 @@ pub use model::{
     NewTask, Outcome, Payload, PolicySlot, PolicySource, QueueStatus, Rate, ScanReport, Selection,
     Task, TaskRecord, TaskState, Timestamp, parse_duration,
 };
+// For the binary, which is a crate of its own. It is no part of the API.
+#[doc(hidden)]
+pub use model::text;
 pub use retry::GateDecision;
 
 #[cfg(all(doctest, feature = "cluster", feature = "http"))]

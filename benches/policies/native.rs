@@ -9,9 +9,8 @@ use php_compat::PhpCompat;
 use php_compat::bindings::exports::turnwise::policy::ordering as php_ordering;
 use retry_window::RetryWindow;
 use retry_window::bindings::exports::turnwise::policy::retry;
+use turnwise::policy::check::Input;
 use turnwise::policy::{Builtin, Cause, Failure, Round};
-
-use crate::inputs::Input;
 
 /// Builds a guest's record from the host's record of the same shape.
 macro_rules! copy {

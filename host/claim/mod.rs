@@ -19,7 +19,7 @@ pub(crate) use waiting::Waiting;
 use crate::Result;
 use crate::deploy::{Deployment, QueuePlan};
 use crate::model::{Claim, Task, Timestamp};
-use crate::policy::{Guarded, Interface};
+use crate::policy::{Fairness, Guarded};
 use crate::store::{Lock, Pending, QueueRow, Reach, Store, Tx};
 
 /// What one try brought.
@@ -74,7 +74,7 @@ async fn open(
     let mut refreshed = false;
     loop {
         let plan = deployment.plan(queue).await?;
-        let sharing = plan.policy.interface == Interface::Sharing;
+        let sharing = plan.policy.fairness() == Fairness::Sharing;
         let exclusive = sharing || plan.controls.capped || plan.controls.rated;
         let request = claim
             .request_id

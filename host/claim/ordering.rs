@@ -8,7 +8,7 @@ use crate::Result;
 use crate::model::backlog::{Position, Ready};
 use crate::model::duration::unix_millis;
 use crate::model::seed;
-use crate::policy::{Batch, BatchClass, Candidate, Guarded, MAX_ITEMS};
+use crate::policy::{Batch, BatchBuilder, Candidate, Guarded, MAX_ITEMS};
 
 /// The most tasks that one read fetches when a claim has had to page on.
 const READ_AHEAD: usize = 2000;
@@ -135,42 +135,19 @@ async fn order(
 }
 
 fn batch(allowance: &Allowance<'_>, tasks: &[Ready]) -> Batch {
-    let (mut keys, mut types) = (Names::default(), Names::default());
-    let candidates = tasks.iter().map(|task| Candidate {
-        class: keys.index(&task.key),
-        task_type: types.index(&task.task_type),
-        priority: task.position.priority,
-        weight: allowance.weight(&task.key, task.weight),
-        attempts: task.attempts,
-        ready_at: unix_millis(task.position.available_at),
-        deadline: task.deadline.map(unix_millis),
-    });
-    let class = |key: &str| BatchClass {
-        key: key.into(),
-        attributes: allowance.controls.attributes(key),
-    };
-    Batch {
-        now: unix_millis(allowance.now),
-        seed: seed(allowance.now.timestamp_millis(), tasks[0].position.id),
-        queue: allowance.queue.into(),
-        candidates: candidates.collect(),
-        classes: keys.in_order.into_iter().map(class).collect(),
-        task_types: types.in_order.into_iter().map(String::from).collect(),
+    let seed = seed(allowance.now.timestamp_millis(), tasks[0].position.id);
+    let mut batch = BatchBuilder::new(allowance.queue, unix_millis(allowance.now), seed);
+    for task in tasks {
+        let candidate = Candidate {
+            class: batch.class(&task.key, || allowance.controls.attributes(&task.key)),
+            task_type: batch.task_type(&task.task_type),
+            priority: task.position.priority,
+            weight: allowance.weight(&task.key, task.weight),
+            attempts: task.attempts,
+            ready_at: unix_millis(task.position.available_at),
+            deadline: task.deadline.map(unix_millis),
+        };
+        batch.push(candidate);
     }
-}
-
-/// Numbers names in the order that they are first seen.
-#[derive(Default)]
-pub(crate) struct Names<'a> {
-    in_order: Vec<&'a str>,
-    indexes: HashMap<&'a str, u32>,
-}
-
-impl<'a> Names<'a> {
-    pub fn index(&mut self, name: &'a str) -> u32 {
-        *self.indexes.entry(name).or_insert_with(|| {
-            self.in_order.push(name);
-            self.in_order.len() as u32 - 1
-        })
-    }
+    batch.build()
 }

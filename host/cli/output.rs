@@ -10,6 +10,8 @@ use anyhow::{Context, Result};
 use clap::Args;
 use comfy_table::{Table, presets};
 use serde::Serialize;
+use turnwise::text::is_unprintable;
+pub use turnwise::text::printable;
 
 /// Whoever was reading standard output has stopped.
 #[derive(Debug, thiserror::Error)]
@@ -114,7 +116,7 @@ pub fn json_line(item: &impl Serialize) -> Result<()> {
     // A payload is kept as it was given, so it may have line breaks between its tokens.
     let mut line = serde_json::to_string(item)?.replace(['\n', '\r', '\t'], " ");
     if io::stdout().is_terminal() {
-        line = escape_unprintable(&line, |c| format!("\\u{:04x}", u32::from(c)));
+        line = printable_json(&line);
     }
     write((line + "\n").as_bytes())
 }
@@ -128,22 +130,17 @@ pub fn write(bytes: &[u8]) -> Result<()> {
     }
 }
 
-/// `text` on one line, with whatever could drive a terminal spelled out.
-pub fn printable(text: &str) -> String {
-    escape_unprintable(text, |c| c.escape_default().to_string())
-}
-
 /// Like [`printable`], but keeps the line breaks.
 pub fn printable_lines(text: &str) -> String {
     text.lines().map(printable).collect::<Vec<_>>().join("\n")
 }
 
-fn escape_unprintable(text: &str, escape: impl Fn(char) -> String) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
-        let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if c.is_control() || reorders_text {
-            safe.push_str(&escape(c));
+/// The same JSON, with whatever could drive a terminal as an escape.
+fn printable_json(json: &str) -> String {
+    let mut safe = String::with_capacity(json.len());
+    for c in json.chars() {
+        if is_unprintable(c) {
+            safe += &format!("\\u{:04x}", u32::from(c));
         } else {
             safe.push(c);
         }

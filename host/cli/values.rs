@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use std::str::FromStr;
 use std::time::Duration;
 
+pub use turnwise::text::excerpt;
 use turnwise::{Payload, Rate, Timestamp};
 
 /// The word that lifts a cap or a rate, or turns a setting off.
@@ -64,15 +65,6 @@ pub fn seconds(seconds: f64) -> String {
     match seconds {
         ..60.0 => format!("{seconds:.1}s"),
         _ => humantime::format_duration(Duration::from_secs(seconds as u64)).to_string(),
-    }
-}
-
-/// The start of a text that may be far too long for a table.
-pub fn excerpt(text: &str) -> String {
-    const CHARACTERS: usize = 60;
-    match text.char_indices().nth(CHARACTERS) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
     }
 }
 

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::model::{
     Binding, BindingAction, EventKind, Invalid, Payload, PolicySlot, PolicySource, names,
 };
-use crate::policy::{Builtin, Component, Interface};
+use crate::policy::{Builtin, Component};
 use crate::store::{NewBinding, Tx};
 
 /// A host that has not reported for this long is taken to be gone.
@@ -72,11 +72,7 @@ impl Deployment {
             .map_err(|invalid| Invalid::new("config", invalid.problem))?;
         let component = self.serving.loader.compile(source.wasm.clone()).await?;
         component.configure(config.as_json()).await?;
-        let slot = if component.interface() == Interface::Retry {
-            PolicySlot::Retry
-        } else {
-            PolicySlot::Fairness
-        };
+        let slot = component.interface().slot();
         Ok(Vetted {
             source,
             config,

@@ -211,11 +211,10 @@ impl Deployment {
             self.serving.loader.sandbox.clone(),
             tokio::runtime::Handle::current(),
         );
-        let interfaces = [Interface::Ordering, Interface::Sharing, Interface::Retry];
         let compile = move || {
-            interfaces
-                .into_iter()
-                .try_for_each(|interface| runtime.block_on(sandbox.stand_in(interface)).map(drop))
+            Interface::ALL
+                .iter()
+                .try_for_each(|&interface| runtime.block_on(sandbox.stand_in(interface)).map(drop))
         };
         Ok(joined(tokio::task::spawn_blocking(compile)).await??)
     }

@@ -1,4 +1,8 @@
-//! The policy that this host runs for each scope, which lags the deployment while it compiles.
+//! The policy that this host runs for each scope.
+//!
+//! Postgres says which policy a scope should run, but a host may need seconds to compile it. So a
+//! scope has an active policy, which decides now, and may have a pending one, which is loaded in
+//! the background and then replaces it.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -8,7 +12,7 @@ use tokio::sync::OnceCell;
 use super::loader::Loader;
 use super::snapshot::{Scope, Snapshot, Wanted};
 use crate::model::{Binding, BindingAction, HostPolicy, PolicySlot};
-use crate::policy::{Interface, Policy};
+use crate::policy::{Fairness, Interface, Policy};
 use crate::{Error, Result};
 
 /// A policy that is ready to decide.
@@ -26,25 +30,36 @@ impl Active {
     pub fn digest(&self) -> Option<&str> {
         self.policy.as_ref().map(Policy::digest)
     }
+
+    /// How a policy in the fairness slot decides claims.
+    pub fn fairness(&self) -> Fairness {
+        let fairness = self.interface.fairness();
+        fairness.expect("a policy is activated only with an interface that fits its slot")
+    }
 }
 
 pub(super) struct Serving {
     pub loader: Loader,
-    seats: Mutex<HashMap<Scope, Seat>>,
+    scopes: Mutex<HashMap<Scope, ScopeState>>,
 }
 
 #[derive(Default)]
-struct Seat {
+struct ScopeState {
     active: Option<Arc<Active>>,
-    /// The revision that is being loaded, so that it is loaded once.
-    next: Option<(i64, Arc<OnceCell<Arc<Active>>>)>,
+    pending: Option<PendingLoad>,
+}
+
+/// The latest load to have begun. Whoever needs that revision shares it, so it is loaded once.
+struct PendingLoad {
+    revision: i64,
+    result: Arc<OnceCell<Arc<Active>>>,
 }
 
 impl Serving {
     pub fn new(loader: Loader) -> Self {
         Self {
             loader,
-            seats: Mutex::default(),
+            scopes: Mutex::default(),
         }
     }
 
@@ -69,7 +84,8 @@ impl Serving {
         let predecessor = own.or_else(inherited);
         match predecessor.filter(|_| self.needs_compiling(&wanted.binding)) {
             Some(predecessor) => {
-                if self.cell(scope, wanted).1 {
+                let (_, is_first) = self.pending(scope, wanted);
+                if is_first {
                     let (serving, scope, wanted) = (self.clone(), scope.clone(), wanted.clone());
                     tokio::spawn(async move {
                         if let Err(error) = serving.load(&scope, &wanted).await {
@@ -85,31 +101,32 @@ impl Serving {
 
     /// Loads the scope's policy, however long that takes.
     pub async fn load(&self, scope: &Scope, wanted: &Wanted) -> Result<Arc<Active>> {
-        let (cell, _) = self.cell(scope, wanted);
-        let loaded = cell
+        let (result, _) = self.pending(scope, wanted);
+        let loaded = result
             .get_or_try_init(|| self.activate(wanted))
             .await
             .cloned();
-        let mut seats = self.seats();
-        let seat = seats.entry(scope.clone()).or_default();
+        let mut scopes = self.scopes();
+        let state = scopes.entry(scope.clone()).or_default();
         match &loaded {
-            Ok(new)
-                if seat
+            Ok(new) => {
+                // A later revision may have finished loading first.
+                if state
                     .active
                     .as_ref()
-                    .is_none_or(|old| old.revision < new.revision) =>
-            {
-                seat.active = Some(new.clone())
+                    .is_none_or(|old| old.revision < new.revision)
+                {
+                    state.active = Some(new.clone());
+                }
             }
-            Ok(_) => {}
-            Err(_) => seat.next = None,
+            Err(_) => state.pending = None,
         }
         loaded
     }
 
     pub fn report(&self, host: &str) -> Vec<HostPolicy> {
-        let describe = |((queue, slot), seat): (&Scope, &Seat)| {
-            let active = seat.active.as_ref()?;
+        let describe = |((queue, slot), state): (&Scope, &ScopeState)| {
+            let active = state.active.as_ref()?;
             let digest = active.digest().map(String::from);
             Some(HostPolicy {
                 host: host.into(),
@@ -119,7 +136,7 @@ impl Serving {
                 digest,
             })
         };
-        let mut policies: Vec<_> = self.seats().iter().filter_map(describe).collect();
+        let mut policies: Vec<_> = self.scopes().iter().filter_map(describe).collect();
         policies.sort_by(|a, b| (&a.queue, a.slot).cmp(&(&b.queue, b.slot)));
         policies
     }
@@ -145,7 +162,8 @@ impl Serving {
         let interface = binding
             .interface
             .as_deref()
-            .and_then(|name| name.parse().ok())
+            .and_then(|name| name.parse::<Interface>().ok())
+            .filter(|interface| interface.slot() == binding.slot)
             .unwrap_or(match binding.slot {
                 PolicySlot::Fairness => Interface::Sharing,
                 PolicySlot::Retry => Interface::Retry,
@@ -166,24 +184,27 @@ impl Serving {
                 .is_some_and(|digest| self.loader.compiled(digest).is_none())
     }
 
-    /// The cell that `wanted` is loaded into, and whether it is new.
-    fn cell(&self, scope: &Scope, wanted: &Wanted) -> (Arc<OnceCell<Arc<Active>>>, bool) {
-        let mut seats = self.seats();
-        let next = &mut seats.entry(scope.clone()).or_default().next;
-        match next {
-            Some((revision, cell)) if *revision == wanted.revision => (cell.clone(), false),
-            _ => (
-                next.insert((wanted.revision, Arc::default())).1.clone(),
-                true,
-            ),
+    /// Where `wanted` is loaded to, and whether the caller is the first to ask for it.
+    fn pending(&self, scope: &Scope, wanted: &Wanted) -> (Arc<OnceCell<Arc<Active>>>, bool) {
+        let mut scopes = self.scopes();
+        let pending = &mut scopes.entry(scope.clone()).or_default().pending;
+        if let Some(load) = pending
+            && load.revision == wanted.revision
+        {
+            return (load.result.clone(), false);
         }
+        let load = pending.insert(PendingLoad {
+            revision: wanted.revision,
+            result: Arc::default(),
+        });
+        (load.result.clone(), true)
     }
 
     fn active(&self, scope: &Scope) -> Option<Arc<Active>> {
-        self.seats().get(scope)?.active.clone()
+        self.scopes().get(scope)?.active.clone()
     }
 
-    fn seats(&self) -> MutexGuard<'_, HashMap<Scope, Seat>> {
-        self.seats.lock().unwrap_or_else(PoisonError::into_inner)
+    fn scopes(&self) -> MutexGuard<'_, HashMap<Scope, ScopeState>> {
+        self.scopes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -3,7 +3,7 @@
 use super::Engine;
 use crate::Result;
 use crate::model::{Hold, Task, TaskState};
-use crate::policy::Interface;
+use crate::policy::Fairness;
 
 impl Engine {
     /// What keeps a task from starting. With nothing listed, it is running, has finished, or is
@@ -31,7 +31,7 @@ impl Engine {
         deployment.refresh().await?;
         deployment.forget_controls(queue);
         let plan = deployment.plan(queue).await?;
-        let sharing = plan.policy.interface == Interface::Sharing;
+        let sharing = plan.policy.fairness() == Fairness::Sharing;
         if sharing {
             // A key has no turn until its markers are folded.
             crate::upkeep::tidy(&self.0.store, queue).await?;

@@ -19,7 +19,7 @@ mod seed;
 mod selection;
 mod settings;
 mod task;
-pub(crate) mod text;
+pub mod text;
 mod whole;
 
 pub use binding::{Binding, BindingAction, HostPolicy, PolicySlot, PolicySource};

@@ -1,4 +1,4 @@
-//! Makes other people's text fit to store or to quote.
+//! Makes other people's text fit to store, to quote or to show.
 
 /// Text that Postgres accepts: no NUL, and at most `max_bytes`.
 pub(crate) fn storable(text: &str, max_bytes: usize) -> String {
@@ -7,16 +7,33 @@ pub(crate) fn storable(text: &str, max_bytes: usize) -> String {
     clean
 }
 
-/// The start of `text` on one line, for an error message.
-pub(crate) fn excerpt(text: &str) -> String {
-    const SHOWN: usize = 60;
-    let mut shown = String::new();
-    for (index, character) in text.chars().enumerate() {
-        match character {
-            _ if index == SHOWN => return shown + "…",
-            control if control.is_control() => shown.extend(control.escape_default()),
-            plain => shown.push(plain),
+/// The start of `text` on one line, for an error message or a table's cell.
+pub fn excerpt(text: &str) -> String {
+    printable(&shorten(text, 60))
+}
+
+/// The first `max_chars` characters of `text`, and an ellipsis if there were more.
+pub fn shorten(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// `text` on one line, with each [unprintable](is_unprintable) character spelled out.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_unprintable(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
         }
     }
     shown
+}
+
+/// Whether `character` could drive a terminal, or reorder the text around it.
+pub fn is_unprintable(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

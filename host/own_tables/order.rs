@@ -1,10 +1,11 @@
 //! Orders a server's own candidates.
 
 use super::Loaded;
-use crate::claim::ordering::Names;
 use crate::model::duration::unix_millis;
 use crate::model::{names, seed};
-use crate::policy::{Batch, BatchClass, Candidate, Interface, MAX_ITEMS, Sandbox, Window};
+use crate::policy::{
+    Batch, BatchBuilder, BatchClass, Candidate, Interface, MAX_ITEMS, Sandbox, Window,
+};
 use crate::{DEFAULT_CLASS, Invalid, Result, Timestamp};
 
 /// An `ordering` policy, such as `php-compat`. Clones share it.
@@ -115,26 +116,15 @@ impl ReadyTask {
 }
 
 fn batch(queue: &str, now: Timestamp, tasks: &[ReadyTask]) -> Batch {
-    let mut batch = Batch {
-        now: unix_millis(now),
-        seed: seed(now.timestamp_micros(), tasks.len() as i64),
-        queue: queue.into(),
-        ..Batch::default()
-    };
-    let (mut keys, mut types) = (Names::default(), Names::default());
+    let seed = seed(now.timestamp_micros(), tasks.len() as i64);
+    let mut batch = BatchBuilder::new(queue, unix_millis(now), seed);
     for task in tasks {
-        let (class, task_type) = (keys.index(&task.class.key), types.index(&task.task_type));
-        if class as usize == batch.classes.len() {
-            batch.classes.push(task.class.clone());
-        }
-        if task_type as usize == batch.task_types.len() {
-            batch.task_types.push(task.task_type.clone());
-        }
-        batch.candidates.push(Candidate {
-            class,
-            task_type,
+        let candidate = Candidate {
+            class: batch.class(&task.class.key, || task.class.attributes.clone()),
+            task_type: batch.task_type(&task.task_type),
             ..task.candidate
-        });
+        };
+        batch.push(candidate);
     }
-    batch
+    batch.build()
 }

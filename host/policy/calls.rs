@@ -1,15 +1,14 @@
-//! A configured policy: its pool of instances, and the calls that it answers.
+//! A configured policy: its pool of instances, and how one of them is called.
+//!
+//! Each interface's module adds its own calls to [`Policy`].
 
-use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{fmt, mem};
 
 use wasmtime::component::{ComponentNamedList, Lift, Lower, TypedFunc};
 
 use super::instance::{Exports, Instance};
-use super::{
-    Batch, Component, Failure, Fault, Grant, Interface, PolicyError, Round, Usage, Verdict, Window,
-    answers,
-};
+use super::{Component, Fault, Interface, PolicyError, Usage};
 
 const MAX_IDLE_INSTANCES: usize = 16;
 
@@ -60,64 +59,8 @@ impl Policy {
         self.pool().last_usage
     }
 
-    /// How to read candidates for a claim of `slots`: 1 to [`MAX_ITEMS`](super::MAX_ITEMS) at a time.
-    pub async fn window_for(&self, slots: u32) -> Result<Window, Fault> {
-        let func = |exports| match exports {
-            Exports::Ordering { window_for, .. } => Some(window_for),
-            _ => None,
-        };
-        self.call(func, (slots,), 0, answers::window).await
-    }
-
-    /// The order in which to try the candidates: each index exactly once.
-    pub async fn order(&self, batch: &Batch) -> Result<Vec<u32>, Fault> {
-        let func = |exports| match exports {
-            Exports::Ordering { order, .. } => Some(order),
-            _ => None,
-        };
-        let count = batch.candidates.len();
-        self.call(func, (batch,), count, |order| answers::order(order, count))
-            .await
-    }
-
-    /// How many classes to show for a claim of `slots`: 1 to [`MAX_ITEMS`](super::MAX_ITEMS).
-    pub async fn breadth(&self, slots: u32) -> Result<u32, Fault> {
-        let func = |exports| match exports {
-            Exports::Sharing { breadth, .. } => Some(breadth),
-            _ => None,
-        };
-        self.call(func, (slots,), 0, answers::breadth).await
-    }
-
-    /// Divides the round's slots. Each grant is for a different class, and for at least one task
-    /// within its room. There is none only if the round has no slots or no room.
-    pub async fn share(&self, round: &Round) -> Result<Vec<Grant>, Fault> {
-        let func = |exports| match exports {
-            Exports::Sharing { share, .. } => Some(share),
-            _ => None,
-        };
-        let items = round.classes.len().max(round.slots as usize);
-        self.call(func, (round,), items, |grants| {
-            answers::grants(grants, round)
-        })
-        .await
-    }
-
-    /// One verdict for each failure, in order.
-    pub async fn decide(&self, now: u64, failures: &[Failure]) -> Result<Vec<Verdict>, Fault> {
-        let func = |exports| match exports {
-            Exports::Retry { decide } => Some(decide),
-            _ => None,
-        };
-        let count = failures.len();
-        self.call(func, (now, failures), count, |verdicts| {
-            answers::verdicts(verdicts, count)
-        })
-        .await
-    }
-
     /// The instance is out of the pool meanwhile, so a fault or a dropped future discards it.
-    async fn call<Params, Answer>(
+    pub(super) async fn call<Params, Answer>(
         &self,
         func: impl FnOnce(Exports) -> Option<TypedFunc<Params, (Answer,)>>,
         params: Params,
@@ -168,4 +111,22 @@ impl fmt::Debug for Policy {
             .field("config", &self.0.config)
             .finish_non_exhaustive()
     }
+}
+
+/// The rule for an answer that picks among `count` things by index.
+pub(super) fn each_at_most_once(
+    noun: &str,
+    indexes: impl Iterator<Item = u32>,
+    count: usize,
+) -> Result<(), String> {
+    let mut seen = vec![false; count];
+    for index in indexes {
+        let Some(seen) = seen.get_mut(index as usize) else {
+            return Err(format!("there is no {noun} {index}"));
+        };
+        if mem::replace(seen, true) {
+            return Err(format!("{noun} {index} appears twice"));
+        }
+    }
+    Ok(())
 }

@@ -3,6 +3,7 @@
 use wasmtime::Trap;
 
 use super::interface::{Interface, WIT_VERSIONS};
+use crate::model::text::{is_unprintable, shorten};
 
 const MAX_MESSAGE_CHARS: usize = 300;
 
@@ -124,19 +125,8 @@ pub(super) fn describe(error: &wasmtime::Error) -> String {
 
 /// Makes a guest's text safe for a log line or a terminal.
 pub(super) fn one_line(text: &str) -> String {
-    let reorders = |c| matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let mut chars = text.trim().chars().map(|c| {
-        if c.is_control() || reorders(c) {
-            ' '
-        } else {
-            c
-        }
-    });
-    let mut line: String = chars.by_ref().take(MAX_MESSAGE_CHARS).collect();
-    if chars.next().is_some() {
-        line.push('…');
-    }
-    line
+    let unfit = |c| is_unprintable(c) || matches!(c, '\u{2028}' | '\u{2029}');
+    shorten(text.trim(), MAX_MESSAGE_CHARS).replace(unfit, " ")
 }
 
 #[cfg(test)]

@@ -9,9 +9,7 @@ use wasmtime::component::{ComponentNamedList, Lift, Lower, TypedFunc};
 use super::error::{describe, one_line};
 use super::interface::export_name;
 use super::limits::Meter;
-use super::{
-    Batch, Component, Failure, Fault, Grant, Interface, PolicyError, Round, Usage, Verdict, Window,
-};
+use super::{Component, Fault, Interface, PolicyError, Usage, ordering, retry, sharing};
 
 /// About a millisecond of work.
 const YIELD_EVERY_FUEL: u64 = 1_000_000;
@@ -24,20 +22,12 @@ const START_ITEMS: usize = 100;
 /// An instance is retired once it has grown this much, so that a slow leak never becomes a fault.
 const MAX_GROWTH_BYTES: usize = 16 << 20;
 
-/// A policy's functions. `'static` stands for any lifetime: a `TypedFunc` is covariant.
+/// A policy's functions. In their types `'static` stands for any lifetime: a `TypedFunc` is covariant.
 #[derive(Clone, Copy)]
 pub(super) enum Exports {
-    Ordering {
-        window_for: TypedFunc<(u32,), (Window,)>,
-        order: TypedFunc<(&'static Batch,), (Vec<u32>,)>,
-    },
-    Sharing {
-        breadth: TypedFunc<(u32,), (u32,)>,
-        share: TypedFunc<(&'static Round,), (Vec<Grant>,)>,
-    },
-    Retry {
-        decide: TypedFunc<(u64, &'static [Failure]), (Vec<Verdict>,)>,
-    },
+    Ordering(ordering::Functions),
+    Sharing(sharing::Functions),
+    Retry(retry::Functions),
 }
 
 pub(super) struct Instance {
@@ -124,30 +114,21 @@ fn refuel(store: &mut Store<Meter>, fuel: u64) -> wasmtime::Result<()> {
 }
 
 /// Finds an instance's functions and checks their types.
-struct Lookup<'a> {
+pub(super) struct Lookup<'a> {
     store: &'a mut Store<Meter>,
     instance: wasmtime::component::Instance,
 }
 
 impl Lookup<'_> {
     fn exports(&mut self, interface: Interface) -> Result<Exports, PolicyError> {
-        let name = interface.as_str();
-        Ok(match interface {
-            Interface::Ordering => Exports::Ordering {
-                window_for: self.func(name, "window-for")?,
-                order: self.func(name, "order")?,
-            },
-            Interface::Sharing => Exports::Sharing {
-                breadth: self.func(name, "breadth")?,
-                share: self.func(name, "share")?,
-            },
-            Interface::Retry => Exports::Retry {
-                decide: self.func(name, "decide")?,
-            },
-        })
+        match interface {
+            Interface::Ordering => ordering::Functions::find(self).map(Exports::Ordering),
+            Interface::Sharing => sharing::Functions::find(self).map(Exports::Sharing),
+            Interface::Retry => retry::Functions::find(self).map(Exports::Retry),
+        }
     }
 
-    fn func<Params, Results>(
+    pub fn func<Params, Results>(
         &mut self,
         interface: &str,
         name: &str,

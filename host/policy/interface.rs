@@ -1,4 +1,7 @@
 //! The kinds of policy, and how a component's exports tell which it is.
+//!
+//! Code that depends on the kind matches it with no wildcard and compares it with no `==`, so that
+//! a new interface fails to compile wherever it needs thought.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,6 +9,8 @@ use std::str::FromStr;
 use serde::Serialize;
 
 use super::error::{PolicyError, one_line};
+use super::{Builtin, ordering, retry, sharing};
+use crate::model::PolicySlot;
 
 const PACKAGE: &str = "turnwise:policy/";
 
@@ -25,8 +30,47 @@ pub enum Interface {
     Retry,
 }
 
+/// The interfaces that can decide a claim.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fairness {
+    Ordering,
+    Sharing,
+}
+
+/// The built-in policy that decides when one of its interface cannot.
+pub(super) struct StandIn {
+    pub builtin: Builtin,
+    pub config: &'static str,
+}
+
 impl Interface {
-    pub(super) const ALL: [Self; 3] = [Self::Ordering, Self::Sharing, Self::Retry];
+    /// Every interface.
+    pub const ALL: &'static [Self] = &[Self::Ordering, Self::Sharing, Self::Retry];
+
+    /// The slot that a policy of this interface is bound to.
+    pub fn slot(self) -> PolicySlot {
+        match self {
+            Self::Ordering | Self::Sharing => PolicySlot::Fairness,
+            Self::Retry => PolicySlot::Retry,
+        }
+    }
+
+    /// How it decides a claim, if it does.
+    pub(crate) fn fairness(self) -> Option<Fairness> {
+        match self {
+            Self::Ordering => Some(Fairness::Ordering),
+            Self::Sharing => Some(Fairness::Sharing),
+            Self::Retry => None,
+        }
+    }
+
+    pub(super) fn stand_in(self) -> StandIn {
+        match self {
+            Self::Ordering => ordering::STAND_IN,
+            Self::Sharing => sharing::STAND_IN,
+            Self::Retry => retry::STAND_IN,
+        }
+    }
 
     /// The interface's name in the WIT.
     pub fn as_str(self) -> &'static str {
@@ -71,7 +115,8 @@ impl FromStr for Interface {
 
     fn from_str(name: &str) -> Result<Self, PolicyError> {
         let found = Self::ALL
-            .into_iter()
+            .iter()
+            .copied()
             .find(|interface| interface.as_str() == name);
         found.ok_or_else(|| PolicyError::UnknownInterface(one_line(name)))
     }

@@ -3,6 +3,7 @@
 //! A [`Sandbox`] compiles bytes into a [`Component`]. With its config, a component becomes a
 //! [`Policy`], whose every answer is checked. [`Guarded`] adds the rule that a built-in policy
 //! decides whatever a faulty one cannot. Nothing here needs a database or a particular runtime.
+//! [`check`] tries a policy on generated inputs. Times in a policy's arguments are Unix milliseconds.
 //!
 //! ```
 //! use turnwise::policy::{Builtin, Sandbox, SandboxLimits};
@@ -17,17 +18,24 @@
 //! # }
 //! ```
 
-mod answers;
+// Each interface has a module with its records, its calls, the rules for its answers, its stand-in
+// and its sample inputs. The records are written out, not generated from the WIT, so that a call
+// copies them straight into the guest and they still have their own names and documentation.
+mod ordering;
+mod retry;
+mod sharing;
+
 mod builtin;
 mod calls;
+pub mod check;
 mod component;
 mod error;
+mod generator;
 mod guarded;
 mod instance;
 mod interface;
 mod limits;
 mod sandbox;
-mod types;
 mod wasi;
 
 pub use builtin::Builtin;
@@ -35,10 +43,10 @@ pub use calls::Policy;
 pub use component::{Component, digest};
 pub use error::{Fault, PolicyError};
 pub use guarded::Guarded;
+pub(crate) use interface::Fairness;
 pub use interface::Interface;
 pub use limits::{MAX_ITEMS, SandboxLimits, Usage};
+pub use ordering::{Batch, BatchBuilder, BatchClass, Candidate, Window};
+pub use retry::{Cause, Failure, Schedule, Verdict};
 pub use sandbox::Sandbox;
-pub use types::{
-    Batch, BatchClass, Candidate, Cause, Failure, Grant, Round, RoundClass, Schedule, Verdict,
-    Window,
-};
+pub use sharing::{Grant, Round, RoundClass};

@@ -9,7 +9,8 @@ use tokio::sync::OnceCell;
 use wasmtime::{Cache, CacheConfig, Config, Engine};
 
 use super::error::describe;
-use super::{Builtin, Component, Interface, Policy, PolicyError, SandboxLimits};
+use super::interface::StandIn;
+use super::{Component, Interface, Policy, PolicyError, SandboxLimits};
 
 const GUEST_STACK_BYTES: usize = 1 << 20;
 /// The guest's stack, and room for the host's frames above it.
@@ -82,12 +83,7 @@ impl Sandbox {
     ///
     /// It runs under the default limits, so that tight ones cannot break it too.
     pub async fn stand_in(&self, interface: Interface) -> Result<Policy, PolicyError> {
-        let (builtin, config) = match interface {
-            Interface::Ordering => (Builtin::PhpCompat, "{}"),
-            Interface::Sharing => (Builtin::FairShare, "{}"),
-            // A fault must not park a task that the real policy would have kept.
-            Interface::Retry => (Builtin::RetryWindow, r#"{"window": null}"#),
-        };
+        let StandIn { builtin, config } = interface.stand_in();
         let load = || async {
             self.compile_under(SandboxLimits::default(), builtin.wasm())?
                 .configure(config)

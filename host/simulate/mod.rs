@@ -33,8 +33,8 @@ mod world;
 pub use arrival::Arrival;
 pub use replay::{Execution, Replay};
 
-use crate::model::{Controls, DEFAULT_QUEUE, Invalid, KeyChange, Layer, names};
-use crate::policy::{Builtin, Interface, Policy, Sandbox};
+use crate::model::{Controls, DEFAULT_QUEUE, Invalid, KeyChange, Layer, PolicySlot, names};
+use crate::policy::{Builtin, Policy, Sandbox};
 use crate::{Error, Result};
 use supervised::Supervised;
 use world::World;
@@ -101,14 +101,14 @@ impl Simulation {
         }
         let fairness = Supervised::new(fairness.clone(), &self.sandbox);
         let retry = Supervised::new(self.retry_policy().await?, &self.sandbox);
-        if fairness.interface() == Interface::Retry {
+        let Some(kind) = fairness.interface().fairness() else {
             return Err(Invalid::new("policy", "must be an ordering or a sharing policy").into());
-        }
-        if retry.interface() != Interface::Retry {
+        };
+        if retry.interface().slot() != PolicySlot::Retry {
             return Err(Invalid::new("retry", "must be a retry policy").into());
         }
         let controls = self.controls()?;
-        World::new(self, &controls, workload, fairness, retry)
+        World::new(self, &controls, workload, kind, fairness, retry)
             .run()
             .await
     }

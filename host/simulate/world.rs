@@ -16,12 +16,12 @@ use crate::claim::{ordering, sharing};
 use crate::model::backlog::{ClassId, Position, Ready, Tiers};
 use crate::model::duration::{interval, unix_millis};
 use crate::model::{Controls, Invalid, Limits, Timestamp, seed};
-use crate::policy::{Failure, Interface};
+use crate::policy::{Failure, Fairness};
 use crate::retry::DEADLINE_PASSED;
 use crate::retry::ruling::{Ruling, rule};
 
-/// A policy may ask to be heard again every second for a century. Past this, the retry just waits.
-const MOST_HEARINGS: u32 = 100;
+/// A policy may want to be asked again every second for a century. Past this, the retry just waits.
+const MAX_DECISIONS: u32 = 100;
 
 /// What happens to a task. Those of one moment happen in this order, and before its claim.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,7 +42,7 @@ struct Task<'a> {
     failed_at: Timestamp,
     /// The time that the retry policy set for the latest failure, and how often it was asked.
     retry_at: Option<Timestamp>,
-    hearings: u32,
+    decisions: u32,
 }
 
 pub(super) struct World<'a> {
@@ -54,6 +54,7 @@ pub(super) struct World<'a> {
     allowance: Allowance<'a>,
     tiers: Tiers,
     idle_workers: u32,
+    kind: Fairness,
     fairness: Supervised,
     retry: Supervised,
     limits: Limits,
@@ -73,6 +74,7 @@ impl<'a> World<'a> {
         simulation: &'a Simulation,
         controls: &'a Controls,
         workload: &'a [Arrival],
+        kind: Fairness,
         fairness: Supervised,
         retry: Supervised,
     ) -> Self {
@@ -85,7 +87,7 @@ impl<'a> World<'a> {
             first_failed_at: None,
             failed_at: start,
             retry_at: None,
-            hearings: 0,
+            decisions: 0,
         };
         let mut tasks: Vec<Task> = workload.iter().enumerate().map(task).collect();
         tasks.sort_by_key(|task| task.arrival.at);
@@ -104,6 +106,7 @@ impl<'a> World<'a> {
             },
             tiers: Tiers::default(),
             idle_workers: simulation.workers,
+            kind,
             fairness,
             retry,
             limits: Limits::default(),
@@ -123,7 +126,7 @@ impl<'a> World<'a> {
                 self.events.pop();
                 match event {
                     Event::Finish => self.finish(id).await?,
-                    Event::Scan => self.hear(id).await?,
+                    Event::Scan => self.decide_retry(id).await?,
                     Event::Arrive => self.make_ready(id),
                     Event::Deadline => self.park_if_ready(id),
                 }
@@ -157,15 +160,16 @@ impl<'a> World<'a> {
         let slots = self.idle_workers.min(self.limits.claim_tasks);
         let (backlog, allowance) = (&mut self.backlog, &mut self.allowance);
         let policy = self.fairness.guard();
-        let ids = if policy.interface() == Interface::Sharing {
-            let tiers = &mut self.tiers;
-            if tiers.virtual_times.iter().max() > Some(&(sharing::HIGHEST_PASS / 2)) {
-                backlog.lower_passes(mem::take(&mut tiers.virtual_times));
+        let ids = match self.kind {
+            Fairness::Ordering => ordering::claim(backlog, &policy, allowance, slots).await?,
+            Fairness::Sharing => {
+                let tiers = &mut self.tiers;
+                if tiers.virtual_times.iter().max() > Some(&(sharing::HIGHEST_PASS / 2)) {
+                    backlog.lower_passes(mem::take(&mut tiers.virtual_times));
+                }
+                backlog.fold(allowance.now, tiers);
+                sharing::claim(backlog, &policy, allowance, tiers, slots).await?
             }
-            backlog.fold(allowance.now, tiers);
-            sharing::claim(backlog, &policy, allowance, tiers, slots).await?
-        } else {
-            ordering::claim(backlog, &policy, allowance, slots).await?
         };
         self.fairness.note_faults(&policy);
         ids.iter().for_each(|id| self.start(*id));
@@ -206,12 +210,12 @@ impl<'a> World<'a> {
         }
         task.failed_at = self.allowance.now;
         task.first_failed_at.get_or_insert(task.failed_at);
-        (task.retry_at, task.hearings) = (None, 0);
-        self.hear(id).await
+        (task.retry_at, task.decisions) = (None, 0);
+        self.decide_retry(id).await
     }
 
     /// Asks the retry policy: at a failure, and again when its retry is due or expires.
-    async fn hear(&mut self, id: i64) -> Result<()> {
+    async fn decide_retry(&mut self, id: i64) -> Result<()> {
         let (now, failure) = (self.allowance.now, self.failure(id));
         let policy = self.retry.guard();
         let verdicts = policy.decide(unix_millis(now), slice::from_ref(&failure));
@@ -219,7 +223,7 @@ impl<'a> World<'a> {
         self.retry.note_faults(&policy);
 
         let task = &mut self.tasks[id as usize - 1];
-        task.hearings += 1;
+        task.decisions += 1;
         let reason_bytes = self.limits.error_bytes;
         match rule(verdict, &failure, task.retry_at, now, reason_bytes) {
             Ruling::Offer { .. } => self.make_ready(id),
@@ -229,7 +233,7 @@ impl<'a> World<'a> {
                 expires_at,
             } => {
                 task.retry_at = Some(retry_at);
-                let expires_at = expires_at.filter(|_| task.hearings < MOST_HEARINGS);
+                let expires_at = expires_at.filter(|_| task.decisions < MAX_DECISIONS);
                 let next = expires_at.map_or(retry_at, |expiry| expiry.min(retry_at));
                 self.events.push(Reverse((next, Event::Scan, id)));
             }

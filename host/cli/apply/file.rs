@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
-use turnwise::policy::{Interface, Sandbox};
+use turnwise::policy::Sandbox;
 use turnwise::{KeyChange, Manifest, Payload, PolicySlot, PolicySource, Rate};
 
 use crate::cli::exit::{bad_input, describe};
@@ -115,7 +115,7 @@ impl File<'_> {
     async fn source(&self, slot: PolicySlot, policy: &Policy) -> Result<PolicySource> {
         let file = PolicyFile::read_from(self.folder, &policy.policy, self.sandbox.limits())?;
         let component = self.sandbox.compile(&file.wasm)?;
-        if (component.interface() == Interface::Retry) != (slot == PolicySlot::Retry) {
+        if component.interface().slot() != slot {
             return Err(bad_input(format!("{} is not a {slot} policy", file.name)));
         }
         let config = policy.config.as_ref().map_or("{}", Payload::as_json);

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use clap::value_parser;
 use serde::Serialize;
+use turnwise::policy::check::Input;
 use turnwise::policy::{MAX_ITEMS, Policy};
 
-use super::inputs::{Generator, Input};
 use super::subject::SubjectArgs;
 use crate::cli::output::Output;
 
@@ -46,8 +46,11 @@ pub async fn run(args: Args, output: Output) -> Result<()> {
     let subject = args.subject.load().await?;
     let mut timings = Vec::new();
     for items in args.items {
-        let input = Generator::typical(0, &subject.attributes)
-            .input(subject.policy.interface(), items as usize);
+        let input = Input::typical(
+            subject.policy.interface(),
+            items as usize,
+            &subject.attributes,
+        );
         timings.push(time(&subject.policy, &input, args.calls).await?);
     }
     output.table(

@@ -4,7 +4,6 @@ mod bench;
 mod build;
 pub mod check;
 pub mod file;
-mod inputs;
 mod new;
 mod order;
 mod rollout;

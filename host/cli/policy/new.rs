@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 use turnwise::policy::Interface;
@@ -32,7 +32,7 @@ pub fn run(Args { dir, interface }: Args, output: Output) -> Result<()> {
             dir.display()
         )));
     }
-    for (path, template) in files(interface) {
+    for (path, template) in files(interface)? {
         let path = dir.join(path);
         fs::create_dir_all(path.parent().unwrap_or(&dir))
             .and_then(|()| fs::write(&path, template.replace("{{name}}", &name)))
@@ -46,20 +46,21 @@ pub fn run(Args { dir, interface }: Args, output: Output) -> Result<()> {
 }
 
 /// `cargo package` leaves out any folder that has a Cargo.toml, hence the templates' own names.
-fn files(interface: Interface) -> [(&'static str, &'static str); 6] {
+fn files(interface: Interface) -> Result<[(&'static str, &'static str); 6]> {
     let source = match interface {
         Interface::Ordering => include_str!("template/ordering.rs"),
         Interface::Sharing => include_str!("template/sharing.rs"),
-        _ => include_str!("template/retry.rs"),
+        Interface::Retry => include_str!("template/retry.rs"),
+        other => bail!("there is no template for the {other} interface"),
     };
-    [
+    Ok([
         ("Cargo.toml", include_str!("template/manifest.toml")),
         ("README.md", include_str!("template/readme.md")),
         (".gitignore", "/target\n/*.wasm\n"),
         ("benches/component.rs", include_str!("template/bench.rs")),
         ("src/lib.rs", source),
         ("wit/policy.wit", include_str!("../../../wit/policy.wit")),
-    ]
+    ])
 }
 
 /// The folder's name, as Cargo allows a package's to be.
@@ -76,4 +77,17 @@ fn package_name(dir: &Path) -> Result<String> {
         Some('0'..='9') => format!("policy-{name}"),
         Some(_) => name,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The compiler cannot ask for this: outside the library, `Interface` is not exhaustive.
+    #[test]
+    fn every_interface_has_a_template() {
+        for &interface in Interface::ALL {
+            assert!(files(interface).is_ok(), "{interface}");
+        }
+    }
 }

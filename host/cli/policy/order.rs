@@ -1,15 +1,14 @@
 //! `turnwise policy order`: an ordering policy as a filter, with no database.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::json;
-use turnwise::policy::{Batch, BatchClass, Candidate, Interface};
+use turnwise::policy::check::Attributes;
+use turnwise::policy::{Batch, BatchBuilder, Candidate, Interface};
 use turnwise::{DEFAULT_CLASS, DEFAULT_QUEUE, Limits, NewTask, Timestamp};
 
-use super::inputs::Attributes;
 use super::subject::SubjectArgs;
 use crate::cli::exit::bad_input;
 use crate::cli::input::{Layout, Records};
@@ -82,8 +81,8 @@ pub async fn run(args: Args, output: Output) -> Result<()> {
 impl Line {
     fn into_batch(self, attributes: &Attributes) -> Result<Batch, String> {
         let now = self.now.map_or(0, millis);
-        let (mut keys, mut types) = (Table::default(), Table::default());
-        let mut candidates = Vec::new();
+        let queue = self.queue.as_deref().unwrap_or(DEFAULT_QUEUE);
+        let mut batch = BatchBuilder::new(queue, now, self.seed.unwrap_or(0));
         for (index, task) in self.candidates.into_iter().enumerate() {
             let key = task
                 .fairness_key
@@ -101,51 +100,22 @@ impl Line {
                 .fairness_weight(weight)
                 .validate(&Limits::default())
                 .map_err(|invalid| format!("candidate {index}: {invalid}"))?;
-            candidates.push(Candidate {
-                class: keys.index_of(if key.is_empty() {
-                    DEFAULT_CLASS.into()
-                } else {
-                    key
-                }),
-                task_type: types.index_of(task_type),
+            let key = if key.is_empty() { DEFAULT_CLASS } else { &key };
+            let candidate = Candidate {
+                class: batch.class(key, || attributes.of(key)),
+                task_type: batch.task_type(&task_type),
                 priority,
                 weight,
                 attempts: task.attempts.unwrap_or(0),
                 ready_at: task.available_at.map_or(now, millis),
                 deadline: task.deadline.map(millis),
-            });
+            };
+            batch.push(candidate);
         }
-        let class = |key: String| BatchClass {
-            attributes: attributes.of(&key),
-            key,
-        };
-        Ok(Batch {
-            now,
-            seed: self.seed.unwrap_or(0),
-            queue: self.queue.unwrap_or_else(|| DEFAULT_QUEUE.into()),
-            classes: keys.names.into_iter().map(class).collect(),
-            task_types: types.names,
-            candidates,
-        })
+        Ok(batch.build())
     }
 }
 
 fn millis(time: Timestamp) -> u64 {
     time.timestamp_millis().try_into().unwrap_or(0)
-}
-
-/// Names, numbered as they first appear.
-#[derive(Default)]
-struct Table {
-    names: Vec<String>,
-    indexes: HashMap<String, u32>,
-}
-
-impl Table {
-    fn index_of(&mut self, name: String) -> u32 {
-        *self.indexes.entry(name).or_insert_with_key(|name| {
-            self.names.push(name.clone());
-            self.names.len() as u32 - 1
-        })
-    }
 }

@@ -1,14 +1,12 @@
 //! The arguments of a command that runs one policy without a database.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Context, Result};
 use clap::Args;
 use serde::de::IgnoredAny;
+use turnwise::policy::check::Attributes;
 use turnwise::policy::{Component, Policy};
 
 use super::file::PolicyFile;
-use super::inputs::Attributes;
 use crate::cli::sandbox::SandboxArgs;
 
 #[derive(Args)]
@@ -32,7 +30,6 @@ pub struct Subject {
     pub config: String,
     pub policy: Policy,
     pub attributes: Attributes,
-    pub memory_limit: usize,
 }
 
 impl SubjectArgs {
@@ -50,8 +47,7 @@ impl SubjectArgs {
             component,
             config: self.config,
             policy,
-            attributes: Attributes(BTreeMap::from_iter(self.attributes)),
-            memory_limit: sandbox.limits().memory_bytes,
+            attributes: Attributes::from_iter(self.attributes),
         })
     }
 }

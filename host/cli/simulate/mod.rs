@@ -11,9 +11,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use turnwise::policy::{Builtin, Interface, Policy, Sandbox};
+use turnwise::policy::{Builtin, Policy, Sandbox};
 use turnwise::simulate::Simulation;
-use turnwise::{DEFAULT_CLASS, DEFAULT_QUEUE};
+use turnwise::{DEFAULT_CLASS, DEFAULT_QUEUE, PolicySlot};
 
 use super::exit::bad_input;
 use super::input::Records;
@@ -57,7 +57,7 @@ pub async fn run(args: Args, globals: &Globals) -> Result<()> {
     let mut contenders = Vec::new();
     for Choice { policy, config } in &args.choices.0 {
         let (name, policy) = load(&sandbox, policy, config.as_deref()).await?;
-        if policy.interface() == Interface::Retry {
+        if policy.interface().slot() == PolicySlot::Retry {
             return Err(bad_input(format!(
                 "{name} is a retry policy; give it with --retry"
             )));

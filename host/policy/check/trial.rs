@@ -1,80 +1,19 @@
 //! Looks for inputs on which a policy faults or contradicts itself, and makes them small.
 
-use std::fmt;
-
-use serde::Serialize;
-use turnwise::policy::{Component, Fault, Interface, MAX_ITEMS, Policy, PolicyError};
-
-use crate::cli::policy::inputs::{Attributes, Generator, Input};
+use super::{Cost, Depth, Finding, Findings, Input};
+use crate::policy::generator::{Attributes, Generator};
+use crate::policy::{Component, Fault, Interface, MAX_ITEMS, Policy, PolicyError};
 
 const CLAIM_SIZES: [u32; 5] = [1, 2, 10, 100, 1000];
 const INPUT_SIZES: [usize; 8] = [0, 1, 2, 3, 10, 32, 100, 1000];
 /// Bounds the time spent on a policy that burns all its fuel at every try.
 const MAX_SHRINK_TRIES: usize = 100;
 
-#[derive(Clone, Copy)]
-pub enum Depth {
-    Quick,
-    Full,
-}
-
-#[derive(Default, Serialize)]
-pub struct Findings {
-    pub sizes: Vec<Cost>,
-    /// At most one of each kind.
-    pub faults: Vec<Finding>,
-}
-
-/// The dearest of the good answers to inputs of one size.
-#[derive(Default, Serialize)]
-pub struct Cost {
-    pub items: usize,
-    pub inputs: usize,
-    pub fuel: u64,
-    pub fuel_limit: u64,
-    pub memory_bytes: usize,
-}
-
-#[derive(Serialize)]
-pub struct Finding {
-    kind: &'static str,
-    call: String,
-    message: String,
-    pub input: Option<Input>,
-}
-
-impl Finding {
-    pub fn new(fault: &Fault, input: Input) -> Box<Self> {
-        Self::about(fault.kind(), fault.to_string(), input)
-    }
-
-    fn about(kind: &'static str, message: String, input: Input) -> Box<Self> {
-        let (function, noun) = match input {
-            Input::Batch(_) => ("order", "candidates"),
-            Input::Round(_) => ("share", "classes"),
-            Input::Failures { .. } => ("decide", "failures"),
-        };
-        let call = format!("{function} ({noun}: {})", input.items());
-        Box::new(Self {
-            kind,
-            call,
-            message,
-            input: Some(input),
-        })
-    }
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "in {}, {}", self.call, self.message)
-    }
-}
-
-pub struct Trial<'a> {
+pub(super) struct Trial<'a> {
     component: &'a Component,
     config: &'a str,
     /// Answers every input, so that whatever state it keeps builds up.
-    veteran: Policy,
+    reused: Policy,
 }
 
 impl<'a> Trial<'a> {
@@ -82,13 +21,13 @@ impl<'a> Trial<'a> {
         Ok(Self {
             component,
             config,
-            veteran: component.configure(config).await?,
+            reused: component.configure(config).await?,
         })
     }
 
     /// Goes from the empty input up, and stops after the first size that shows a fault.
     pub async fn run(&self, depth: Depth, attributes: &Attributes, seed: u64) -> Findings {
-        let mut findings = Findings::default();
+        let mut findings = Findings::new(self.component.limits.memory_bytes);
         let largest = match self.largest_input().await {
             Ok(largest) => largest,
             Err(fault) => {
@@ -98,7 +37,7 @@ impl<'a> Trial<'a> {
                 };
             }
         };
-        let (largest, pairs) = match depth {
+        let (largest, tries_per_generator) = match depth {
             Depth::Quick => (largest.min(100), 1),
             Depth::Full => (largest, 10),
         };
@@ -115,10 +54,11 @@ impl<'a> Trial<'a> {
                 items,
                 ..Cost::default()
             };
-            for turn in 0..2 * pairs {
-                let input = generators[turn % 2].input(self.component.interface(), items);
+            for turn in 0..generators.len() * tries_per_generator {
+                let generator = &mut generators[turn % 2];
+                let input = Input::generate(generator, self.component.interface(), items);
                 match self.probe(input).await {
-                    Ok(()) => cost.include(&self.veteran),
+                    Ok(()) => cost.include(self.reused.last_usage()),
                     Err(fault) if findings.faults.iter().any(|known| known.kind == fault.kind) => {}
                     Err(fault) => findings.faults.push(self.shrink(*fault).await),
                 }
@@ -138,13 +78,13 @@ impl<'a> Trial<'a> {
             let (function, items) = match self.component.interface() {
                 Interface::Ordering => (
                     "window-for",
-                    self.veteran
+                    self.reused
                         .window_for(slots)
                         .await
                         .map(|window| window.size),
                 ),
-                Interface::Sharing => ("breadth", self.veteran.breadth(slots).await),
-                _ => return Ok(MAX_ITEMS as usize),
+                Interface::Sharing => ("breadth", self.reused.breadth(slots).await),
+                Interface::Retry => return Ok(MAX_ITEMS as usize),
             };
             let finding = |fault: Fault| Finding {
                 kind: fault.kind(),
@@ -157,22 +97,22 @@ impl<'a> Trial<'a> {
         Ok(largest)
     }
 
-    /// Asks a new instance once and the veteran twice. All must give the same good answer.
+    /// Asks a new instance once and the reused one twice. All must give the same good answer.
     async fn probe(&self, input: Input) -> Result<(), Box<Finding>> {
         let agree = async {
             let started = self.component.configure(self.config).await;
-            let recruit = started.map_err(|error| Fault::Unavailable(error.to_string()))?;
-            let first = input.ask(&recruit).await?;
-            Ok(first == input.ask(&self.veteran).await?
-                && first == input.ask(&self.veteran).await?)
+            let fresh = started.map_err(|error| Fault::Unavailable(error.to_string()))?;
+            let first = input.answer(&fresh).await?;
+            Ok(first == input.answer(&self.reused).await?
+                && first == input.answer(&self.reused).await?)
         };
         match agree.await {
             Ok(true) => Ok(()),
             Ok(false) => {
                 let message = "the policy is not deterministic: one input got different answers";
-                Err(Finding::about("non-determinism", message.into(), input))
+                Err(Finding::new("non-determinism", message.into(), input))
             }
-            Err(fault) => Err(Finding::new(&fault, input)),
+            Err(fault) => Err(Finding::of_fault(&fault, input)),
         }
     }
 
@@ -197,17 +137,5 @@ impl<'a> Trial<'a> {
             }
         }
         fault
-    }
-}
-
-impl Cost {
-    fn include(&mut self, policy: &Policy) {
-        let usage = policy.last_usage();
-        let share = |fuel, limit: u64| fuel as f64 / limit.max(1) as f64;
-        if share(usage.fuel, usage.fuel_limit) >= share(self.fuel, self.fuel_limit) {
-            (self.fuel, self.fuel_limit) = (usage.fuel, usage.fuel_limit);
-        }
-        self.memory_bytes = self.memory_bytes.max(usage.memory_bytes);
-        self.inputs += 1;
     }
 }

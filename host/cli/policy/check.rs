@@ -1,17 +1,13 @@
 //! `turnwise policy check`: tries a policy on generated inputs, under production limits.
 
-mod starvation;
-mod trial;
-
 use anyhow::{Result, bail};
 use serde::Serialize;
+use turnwise::policy::check::{self, Depth, Findings, Options};
 use turnwise::policy::{Component, Interface};
 
-use super::inputs::Attributes;
 use super::subject::SubjectArgs;
 use crate::cli::exit::bad_input;
 use crate::cli::output::{self, Output};
-use trial::{Depth, Findings, Trial};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,20 +28,12 @@ struct Report {
     interface: Interface,
     #[serde(flatten)]
     findings: Findings,
-    memory_limit: usize,
-    starved: Vec<String>,
-    warnings: Vec<String>,
 }
 
 /// The quick form, for commands to call before they bind a policy.
 pub async fn quick(component: &Component, config: &str) -> Result<()> {
-    let trial = Trial::start(component, config).await?;
-    match trial
-        .run(Depth::Quick, &Attributes::default(), 0)
-        .await
-        .faults
-        .first()
-    {
+    let findings = check::run(component, config, &Options::new(Depth::Quick)).await?;
+    match findings.faults.first() {
         None => Ok(()),
         Some(fault) => Err(bad_input(format!(
             "{fault}; `turnwise policy check` shows the input"
@@ -55,54 +43,23 @@ pub async fn quick(component: &Component, config: &str) -> Result<()> {
 
 pub async fn run(args: Args, output: Output) -> Result<()> {
     let subject = args.subject.load().await?;
-    let trial = Trial::start(&subject.component, &subject.config).await?;
-    let mut findings = trial.run(Depth::Full, &subject.attributes, args.seed).await;
-    let mut starved = Vec::new();
-    if findings.faults.is_empty() {
-        match starvation::starved(&subject.policy, &subject.attributes, args.seed).await {
-            Ok(keys) => starved = keys,
-            Err(fault) => findings.faults.push(trial.shrink(*fault).await),
-        }
-    }
+    let options = Options::new(Depth::Full)
+        .attributes(subject.attributes)
+        .seed(args.seed);
     let report = Report {
         policy: subject.name,
         digest: subject.component.digest().into(),
         interface: subject.component.interface(),
-        warnings: warnings(&findings, &starved, subject.memory_limit),
-        findings,
-        memory_limit: subject.memory_limit,
-        starved,
+        findings: check::run(&subject.component, &subject.config, &options).await?,
     };
     report.print(output)?;
-    if !report.findings.faults.is_empty() || args.strict && !report.warnings.is_empty() {
+    let Findings {
+        faults, warnings, ..
+    } = &report.findings;
+    if !faults.is_empty() || args.strict && !warnings.is_empty() {
         bail!("{} failed its check", report.policy);
     }
     output.text("passed")
-}
-
-fn warnings(findings: &Findings, starved: &[String], memory_limit: usize) -> Vec<String> {
-    let mut warnings = Vec::new();
-    if !starved.is_empty() {
-        warnings.push(format!(
-            "starved under a steady backlog: {}",
-            starved.join(", ")
-        ));
-    }
-    if findings
-        .sizes
-        .iter()
-        .any(|size| size.fuel > size.fuel_limit / 2)
-    {
-        warnings.push("a call used over half of its fuel".into());
-    }
-    if findings
-        .sizes
-        .iter()
-        .any(|size| size.memory_bytes > memory_limit / 2)
-    {
-        warnings.push("an instance used over half of its memory".into());
-    }
-    warnings
 }
 
 impl Report {
@@ -122,14 +79,14 @@ impl Report {
                 size.fuel.to_string(),
                 percent(size.fuel as f64, size.fuel_limit as f64),
                 format!("{:.1} MiB", size.memory_bytes as f64 / f64::from(1 << 20)),
-                percent(size.memory_bytes as f64, self.memory_limit as f64),
+                percent(size.memory_bytes as f64, self.findings.memory_limit as f64),
             ]
         });
         output.grid(
             ["ITEMS", "INPUTS", "FUEL", "OF LIMIT", "MEMORY", "OF LIMIT"],
             rows,
         )?;
-        for warning in &self.warnings {
+        for warning in &self.findings.warnings {
             output.text(format_args!("warning: {warning}"))?;
         }
         for fault in &self.findings.faults {

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use turnwise::policy::{Batch, Candidate, Interface, Policy, Round};
-
-use super::trial::Finding;
-use crate::cli::policy::inputs::{Attributes, Generator, Input};
+use super::{Finding, Input};
+use crate::policy::generator::{Attributes, Generator};
+use crate::policy::{Batch, Candidate, Interface, Policy, Round, ordering, sharing};
 
 const CLASSES: usize = 8;
 const SLOTS: u32 = 10;
@@ -14,7 +13,7 @@ const ROUNDS: usize = 1000;
 const BATCHES: usize = 200;
 
 /// The keys that the policy starves.
-pub async fn starved(
+pub(super) async fn starved(
     policy: &Policy,
     attributes: &Attributes,
     seed: u64,
@@ -22,10 +21,8 @@ pub async fn starved(
     let generator = Generator::typical(seed, attributes);
     let keys = match policy.interface() {
         Interface::Ordering => passed_over(policy, generator).await?,
-        Interface::Sharing => {
-            never_granted(policy, generator, CLASSES + attributes.0.len()).await?
-        }
-        _ => BTreeSet::new(),
+        Interface::Sharing => never_granted(policy, generator, CLASSES + attributes.len()).await?,
+        Interface::Retry => BTreeSet::new(),
     };
     Ok(keys.into_iter().collect())
 }
@@ -35,13 +32,13 @@ async fn passed_over(
     policy: &Policy,
     mut generator: Generator<'_>,
 ) -> Result<BTreeSet<String>, Box<Finding>> {
-    let failed = |fault, batch: &Batch| Finding::new(&fault, Input::Batch(batch.clone()));
+    let failed = |fault, batch: &Batch| Finding::of_fault(&fault, Input::Batch(batch.clone()));
     let window = policy
         .window_for(SLOTS)
         .await
         .map_err(|fault| failed(fault, &Batch::default()))?;
     let size = window.size as usize;
-    let mut batch = generator.batch(size);
+    let mut batch = ordering::samples::batch(&mut generator, size);
     let start = batch.now;
     for _ in 0..BATCHES {
         let mut claimed = policy
@@ -54,7 +51,7 @@ async fn passed_over(
         batch.seed = batch.seed.wrapping_add(1);
         for &index in claimed.iter().rev() {
             batch.candidates.remove(index as usize);
-            let next = generator.candidate(batch.classes.len() as u32);
+            let next = ordering::samples::candidate(&mut generator, batch.classes.len() as u32);
             let deadline = next.deadline.map(|deadline| deadline + (batch.now - start));
             batch.candidates.push(Candidate {
                 ready_at: batch.now,
@@ -78,10 +75,10 @@ async fn never_granted(
     mut generator: Generator<'_>,
     classes: usize,
 ) -> Result<BTreeSet<String>, Box<Finding>> {
-    let failed = |fault, round: &Round| Finding::new(&fault, Input::Round(round.clone()));
+    let failed = |fault, round: &Round| Finding::of_fault(&fault, Input::Round(round.clone()));
     let mut round = Round {
         slots: SLOTS,
-        ..generator.round(classes)
+        ..sharing::samples::round(&mut generator, classes)
     };
     let breadth = policy
         .breadth(SLOTS)

@@ -1,0 +1,97 @@
+//! One generated input, of whichever interface.
+
+use std::ops::Range;
+
+use serde::Serialize;
+
+use crate::policy::generator::{Attributes, Generator, NOW};
+use crate::policy::{
+    Batch, Failure, Fault, Grant, Interface, Policy, Round, Verdict, ordering, retry, sharing,
+};
+
+/// The arguments of a policy's deciding function.
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+#[non_exhaustive]
+pub enum Input {
+    /// For [`Policy::order`].
+    Batch(Batch),
+    /// For [`Policy::share`].
+    Round(Round),
+    /// For [`Policy::decide`].
+    Failures {
+        /// The time on the database's clock.
+        now: u64,
+        /// The failed tasks.
+        failures: Vec<Failure>,
+    },
+}
+
+#[derive(PartialEq)]
+pub(super) enum Answer {
+    Order(Vec<u32>),
+    Grants(Vec<Grant>),
+    Verdicts(Vec<Verdict>),
+}
+
+impl Input {
+    /// An input of this many items, such as a healthy queue gives. It is the same every time.
+    pub fn typical(interface: Interface, items: usize, attributes: &Attributes) -> Self {
+        Self::generate(&mut Generator::typical(0, attributes), interface, items)
+    }
+
+    /// Puts it to `policy`, and checks the answer.
+    pub async fn ask(&self, policy: &Policy) -> Result<(), Fault> {
+        self.answer(policy).await.map(drop)
+    }
+
+    /// How many candidates, classes or failures it has.
+    pub fn items(&self) -> usize {
+        match self {
+            Self::Batch(batch) => batch.candidates.len(),
+            Self::Round(round) => round.classes.len(),
+            Self::Failures { failures, .. } => failures.len(),
+        }
+    }
+
+    pub(super) fn generate(generator: &mut Generator, interface: Interface, items: usize) -> Self {
+        match interface {
+            Interface::Ordering => Self::Batch(ordering::samples::batch(generator, items)),
+            Interface::Sharing => Self::Round(sharing::samples::round(generator, items)),
+            Interface::Retry => Self::Failures {
+                now: NOW,
+                failures: retry::samples::failures(generator, items),
+            },
+        }
+    }
+
+    pub(super) async fn answer(&self, policy: &Policy) -> Result<Answer, Fault> {
+        match self {
+            Self::Batch(batch) => policy.order(batch).await.map(Answer::Order),
+            Self::Round(round) => policy.share(round).await.map(Answer::Grants),
+            Self::Failures { now, failures } => {
+                policy.decide(*now, failures).await.map(Answer::Verdicts)
+            }
+        }
+    }
+
+    /// The call that takes it, as in `order (candidates: 3)`.
+    pub(super) fn call(&self) -> String {
+        let (function, noun) = match self {
+            Self::Batch(_) => ("order", "candidates"),
+            Self::Round(_) => ("share", "classes"),
+            Self::Failures { .. } => ("decide", "failures"),
+        };
+        format!("{function} ({noun}: {})", self.items())
+    }
+
+    pub(super) fn without(&self, items: Range<usize>) -> Self {
+        let mut rest = self.clone();
+        match &mut rest {
+            Self::Batch(batch) => *batch = ordering::samples::without(batch, items),
+            Self::Round(round) => drop(round.classes.drain(items)),
+            Self::Failures { failures, .. } => drop(failures.drain(items)),
+        }
+        rest
+    }
+}
