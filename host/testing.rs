@@ -95,8 +95,8 @@ impl ManualClock {
     }
 
     async fn next_event(&self, queue: &str, due_in: Option<Duration>) -> Result<Option<Timestamp>> {
-        let mut tx = self.engine.store().begin_inquiry().await?;
-        let (now, _revision) = tx.moment().await?;
+        let mut tx = self.engine.store().begin_unpinned().await?;
+        let (now, _revision) = tx.now_and_revision().await?;
         let retry = tx.next_retry(queue).await?;
         tx.commit().await?;
         let task = due_in.map(|span| now + interval(span.max(Duration::from_micros(1))));
@@ -109,7 +109,7 @@ impl ManualClock {
     }
 
     async fn replace(&self, time: Option<Timestamp>) -> Result<()> {
-        let mut tx = self.engine.store().begin_inquiry().await?;
+        let mut tx = self.engine.store().begin_unpinned().await?;
         tx.set_clock(time).await?;
         Ok(tx.commit().await?)
     }

@@ -89,7 +89,7 @@ async fn open(
             let pending = tx.pending(queue).await?;
             (pending.now, pending.revision, Opening::Sharing(pending))
         } else {
-            let (now, revision) = tx.moment().await?;
+            let (now, revision) = tx.now_and_revision().await?;
             (now, revision, Opening::Ordering(now))
         };
         if refreshed || plan.is_current(revision, now) {

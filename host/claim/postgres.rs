@@ -6,7 +6,7 @@ use super::backlog::{Allowance, Backlog};
 use crate::Result;
 use crate::model::Task;
 use crate::model::backlog::{Charge, Class, ClassId, Position, Ready, Want};
-use crate::store::{Address, Reach, Tx};
+use crate::store::{Address, Reach, TaskRow, Tx};
 
 pub(super) struct Stored<'a> {
     pub tx: &'a mut Tx<'static>,
@@ -79,7 +79,7 @@ impl Backlog for Stored<'_> {
         let mut tries: Vec<_> = located.collect();
         if let Some(check) = &claim.eligibility {
             let mut eligible = HashSet::new();
-            for (task, _) in self.tx.find(ids).await? {
+            for TaskRow { task, .. } in self.tx.find(ids).await? {
                 let id = task.id;
                 if check(task).await {
                     eligible.insert(id);

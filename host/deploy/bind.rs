@@ -141,7 +141,7 @@ impl Deployment {
 
     /// What decides for the deployment, and for each queue with a policy of its own.
     pub async fn in_force(&self) -> Result<Vec<Binding>> {
-        let mut tx = self.store.begin_inquiry().await?;
+        let mut tx = self.store.begin_unpinned().await?;
         let snapshot = Snapshot::read(&mut tx).await?;
         let hosts = tx.host_policies(HOST_SILENCE).await?;
         tx.commit().await?;

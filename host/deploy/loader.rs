@@ -66,7 +66,7 @@ impl Loader {
         {
             return Ok(builtin.wasm().into());
         }
-        let mut tx = self.store.begin_inquiry().await?;
+        let mut tx = self.store.begin_unpinned().await?;
         let wasm = tx.component(wanted).await?;
         tx.commit().await?;
         Ok(wasm.into())

@@ -133,7 +133,7 @@ impl Deployment {
                 policies.insert(scope.clone(), self.serving.get(&snapshot, scope).await?);
             }
             let mut tx = self.store.begin().await?;
-            let (now, revision) = tx.moment().await?;
+            let (now, revision) = tx.now_and_revision().await?;
             if refreshed || snapshot.revision >= revision {
                 return Ok((
                     tx,
@@ -188,7 +188,7 @@ impl Deployment {
     /// Catches up with the database. Returns whether there was anything new.
     pub async fn refresh(&self) -> Result<bool> {
         let mut tx = self.store.begin().await?;
-        let (_, revision) = tx.moment().await?;
+        let (_, revision) = tx.now_and_revision().await?;
         tx.commit().await?;
         let behind = self.snapshot().revision < revision;
         self.catch_up(revision).await?;
@@ -243,7 +243,7 @@ impl Deployment {
     }
 
     async fn resolve(&self, tx: &mut Tx<'_>, queue: &str) -> Result<Resolved> {
-        let (now, revision) = tx.moment().await?;
+        let (now, revision) = tx.now_and_revision().await?;
         let controls = Controls::resolve(tx.layers_for(queue, now).await?);
         // Zero while there are none, as in a new queue's row, which then needs no rescaling.
         let weights_digest = match controls.weights() {

@@ -29,7 +29,7 @@ pub(super) struct Wanted {
 impl Snapshot {
     pub async fn read(tx: &mut Tx<'_>) -> Result<Self> {
         // The revision comes first, so the snapshot is at least as new as it claims.
-        let (_, revision) = tx.moment().await?;
+        let (_, revision) = tx.now_and_revision().await?;
         let bindings = tx.current_bindings().await?;
         let mut wanted = HashMap::new();
         for slot in PolicySlot::ALL {

@@ -16,7 +16,7 @@ impl Engine {
     pub async fn doctor(&self) -> Result<Vec<Check>> {
         let store = &self.0.store;
         let version = store.check_version().await?;
-        let mut tx = store.begin_inquiry().await?;
+        let mut tx = store.begin_unpinned().await?;
         let (server, blockers) = (
             tx.server_version().await?,
             tx.old_transactions(OLD_TRANSACTION).await?,

@@ -10,7 +10,7 @@ impl Engine {
     /// The time on the database's clock, which every lease, delay and rate follows.
     pub async fn now(&self) -> Result<Timestamp> {
         let mut tx = self.0.store.begin().await?;
-        let (now, _) = tx.moment().await?;
+        let (now, _) = tx.now_and_revision().await?;
         tx.commit().await?;
         Ok(now)
     }
@@ -20,13 +20,13 @@ impl Engine {
         let mut tx = self.0.store.begin().await?;
         let found = tx.find(&[id]).await?.pop();
         tx.commit().await?;
-        found.map(|(task, _)| task).ok_or(Error::NotFound(id))
+        found.map(|row| row.task).ok_or(Error::NotFound(id))
     }
 
     /// The selected tasks, by id. Page with [`Selection::limit`] and [`Selection::after`].
     pub async fn tasks(&self, selection: &Selection) -> Result<Vec<Task>> {
         selection.validate()?;
-        let mut tx = self.0.store.begin_inquiry().await?;
+        let mut tx = self.0.store.begin_unpinned().await?;
         let tasks = tx.list(selection, true).await?;
         tx.commit().await?;
         Ok(tasks)
@@ -44,7 +44,7 @@ impl Engine {
 
     /// Counts for each queue that has live tasks or is paused. It reads every live task.
     pub async fn queues(&self) -> Result<Vec<QueueStatus>> {
-        let mut tx = self.0.store.begin_inquiry().await?;
+        let mut tx = self.0.store.begin_unpinned().await?;
         let queues = tx.queue_statuses().await?;
         tx.commit().await?;
         Ok(queues)
@@ -53,7 +53,7 @@ impl Engine {
     /// Counts by tier and key for the `limit` busiest classes, of one queue or of all.
     pub async fn status(&self, queue: Option<&str>, limit: u32) -> Result<Vec<ClassStatus>> {
         queue.map_or(Ok(()), |queue| names::check_name("queue", queue))?;
-        let mut tx = self.0.store.begin_inquiry().await?;
+        let mut tx = self.0.store.begin_unpinned().await?;
         let classes = tx.class_statuses(queue, limit).await?;
         tx.commit().await?;
         Ok(classes)
@@ -67,7 +67,7 @@ impl Engine {
         limit: u32,
     ) -> Result<Vec<TaskRecord>> {
         names::check_name("queue", queue)?;
-        let mut tx = self.0.store.begin_inquiry().await?;
+        let mut tx = self.0.store.begin_unpinned().await?;
         let records = tx.task_records(queue, after, limit).await?;
         tx.commit().await?;
         Ok(records)

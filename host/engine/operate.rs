@@ -7,7 +7,7 @@ use crate::model::{
     Binding, Change, EventKind, HostPolicy, KeyChange, KeySettings, PolicySlot, PolicySource,
     Selection, Task, TaskState, names,
 };
-use crate::store::{Changes, Locked, Tx};
+use crate::store::{Changes, TaskRow, Tx};
 
 impl Engine {
     /// Binds a policy on every host. Binding what is already bound changes nothing; a policy or
@@ -41,7 +41,7 @@ impl Engine {
 
     /// What each [started](Self::start) host runs.
     pub async fn hosts(&self) -> Result<Vec<HostPolicy>> {
-        let mut tx = self.0.store.begin_inquiry().await?;
+        let mut tx = self.0.store.begin_unpinned().await?;
         let hosts = tx.host_policies(HOST_SILENCE).await?;
         tx.commit().await?;
         Ok(hosts)
@@ -93,7 +93,7 @@ impl Engine {
         let ids: Vec<i64> = rows.iter().map(|row| row.task.id).collect();
         tx.cancel(&ids, self.0.settings.keeps_finished()).await?;
         tx.commit().await?;
-        let cancelled = |row: Locked| Task {
+        let cancelled = |row: TaskRow| Task {
             state: TaskState::Cancelled,
             lease_expires_at: None,
             retry_at: None,
@@ -116,10 +116,10 @@ impl Engine {
         let (mut tx, mut rows) = self
             .lock_selected(&selection.clone().state(TaskState::Parked))
             .await?;
-        let (now, _) = tx.moment().await?;
+        let (now, _) = tx.now_and_revision().await?;
         let (mut changes, mut tasks) = (Changes::default(), Vec::new());
         // The order in which enqueue takes unique keys, so that the two cannot deadlock.
-        rows.sort_by_cached_key(|Locked { task, .. }| {
+        rows.sort_by_cached_key(|TaskRow { task, .. }| {
             (
                 task.queue.clone(),
                 task.class().to_owned(),
@@ -146,9 +146,9 @@ impl Engine {
         Ok(tasks)
     }
 
-    async fn lock_selected(&self, selection: &Selection) -> Result<(Tx<'static>, Vec<Locked>)> {
+    async fn lock_selected(&self, selection: &Selection) -> Result<(Tx<'static>, Vec<TaskRow>)> {
         selection.validate()?;
-        let mut tx = self.0.store.begin_inquiry().await?;
+        let mut tx = self.0.store.begin_unpinned().await?;
         let ids: Vec<i64> = tx
             .list(selection, false)
             .await?
@@ -168,6 +168,6 @@ impl Engine {
 
     async fn inquire_about(&self, queue: Option<&str>) -> Result<Tx<'static>> {
         queue.map_or(Ok(()), |queue| names::check_name("queue", queue))?;
-        Ok(self.0.store.begin_inquiry().await?)
+        Ok(self.0.store.begin_unpinned().await?)
     }
 }

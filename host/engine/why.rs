@@ -20,7 +20,9 @@ impl Engine {
             TaskState::Parked => vec![Hold::Parked {
                 reason: task.reason.clone().unwrap_or_default(),
             }],
-            TaskState::Leased | TaskState::Done | TaskState::Cancelled => Vec::new(),
+            TaskState::Leased | TaskState::Done | TaskState::Cancelled | TaskState::Unknown => {
+                Vec::new()
+            }
         };
         Ok((task, holds))
     }
@@ -36,8 +38,8 @@ impl Engine {
             // A key has no turn until its markers are folded.
             crate::upkeep::tidy(&self.0.store, queue).await?;
         }
-        let mut tx = self.0.store.begin_inquiry().await?;
-        let (now, _) = tx.moment().await?;
+        let mut tx = self.0.store.begin_unpinned().await?;
+        let (now, _) = tx.now_and_revision().await?;
         let usage = tx.usage(queue, &plan.controls).await?;
         let ahead = tx.ahead_of(task, &plan.controls.held(&usage, now)).await?;
         tx.commit().await?;

@@ -102,7 +102,7 @@ impl Engine {
         transaction: &mut Transaction<'_, Postgres>,
         lease: Lease,
     ) -> Result<Task> {
-        let mut tx = self.0.store.join(transaction).await?;
+        let mut tx = self.0.store.savepoint(transaction).await?;
         let mut results = self
             .retries()
             .record_without_failures(&mut tx, &[(lease, Outcome::Complete)])

@@ -69,7 +69,7 @@ impl Surveys {
 
     pub async fn history(&self, engine: &Engine) -> Result<Arc<History>> {
         let read = async {
-            let mut tx = engine.store().begin_inquiry().await?;
+            let mut tx = engine.store().begin_unpinned().await?;
             let shares = tx.shares(CHARTED_QUEUES, CHARTED_KEYS).await?;
             tx.commit().await?;
             let oldest = Selection::all()

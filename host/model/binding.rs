@@ -142,6 +142,8 @@ pub enum BindingAction {
     RolledBack,
     /// The policy kept faulting. Its stand-in decides until the next change.
     Quarantined,
+    /// An action that a later release wrote.
+    Unknown,
 }
 
 impl BindingAction {
@@ -153,6 +155,7 @@ impl BindingAction {
             Self::Unbound => "unbound",
             Self::RolledBack => "rolled_back",
             Self::Quarantined => "quarantined",
+            Self::Unknown => "unknown",
         }
     }
 }

@@ -107,6 +107,8 @@ pub enum TaskState {
     Done,
     /// Cancelled.
     Cancelled,
+    /// A state that a later release wrote. This release leaves such a task alone.
+    Unknown,
 }
 
 impl TaskState {
@@ -128,6 +130,7 @@ impl TaskState {
             Self::Parked => "parked",
             Self::Done => "done",
             Self::Cancelled => "cancelled",
+            Self::Unknown => "unknown",
         }
     }
 }

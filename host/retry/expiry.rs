@@ -23,7 +23,10 @@ impl Retries<'_> {
         for (queue, oldest) in hearing.tx.oldest_verdicts().await? {
             let current = hearing.revision(&queue);
             if oldest < current {
-                hearing.tx.call_back(&queue, current, CALL_BACK).await?;
+                hearing
+                    .tx
+                    .reopen_verdicts(&queue, current, CALL_BACK)
+                    .await?;
             }
         }
         hearing.commit().await?;

@@ -9,7 +9,7 @@ use crate::deploy::{Active, Deployment, RetryPlan};
 use crate::model::duration::unix_millis;
 use crate::model::{Failure, Limits, Task, Timestamp, seed, text};
 use crate::policy::{self, Cause, Guarded, MAX_ITEMS};
-use crate::store::{Changes, Ending, Locked, Retry, Tx};
+use crate::store::{Changes, Ending, Retry, TaskRow, Tx};
 
 /// Stored in place of a digest for a verdict that the stand-in gave.
 const STAND_IN: &str = "stand-in";
@@ -27,7 +27,7 @@ pub(crate) struct Hearing<'a> {
 
 /// A locked task with its latest failure.
 pub(super) struct Case {
-    pub row: Locked,
+    pub row: TaskRow,
     pub retry: Retry,
 }
 
@@ -56,7 +56,7 @@ impl<'a> Hearing<'a> {
     /// Ends leased executions in failure, and returns the tasks as they will stand.
     pub async fn fail(
         &mut self,
-        failures: Vec<(Locked, &Failure)>,
+        failures: Vec<(TaskRow, &Failure)>,
         ending: Ending,
     ) -> Result<Vec<Task>> {
         let now = self.now();
@@ -164,7 +164,7 @@ impl Case {
     fn describe(&self, attributes: String) -> policy::Failure {
         let Self {
             row:
-                Locked {
+                TaskRow {
                     task,
                     first_failed_at,
                     ..

@@ -6,15 +6,15 @@ use std::time::Duration;
 use super::Retries;
 use super::hearing::Hearing;
 use crate::model::{Failure, Lease, Outcome, Task, TaskState};
-use crate::store::{Changes, Ending, Locked, Tx};
+use crate::store::{Changes, Ending, TaskRow, Tx};
 use crate::{Error, Result};
 
 /// The outcomes whose leases are live, by kind.
 #[derive(Default)]
 struct Accepted<'a> {
     completed: Vec<Task>,
-    released: Vec<Locked>,
-    failed: Vec<(Locked, &'a Failure)>,
+    released: Vec<TaskRow>,
+    failed: Vec<(TaskRow, &'a Failure)>,
     /// Their places in the batch.
     places: HashSet<usize>,
 }
@@ -145,7 +145,7 @@ async fn accept<'a>(tx: &mut Tx<'_>, outcomes: &'a [(Lease, Outcome)]) -> Result
         .await?
         .into_iter()
         .filter(|row| row.task.state == TaskState::Leased);
-    let mut live: HashMap<Lease, Locked> = leased.map(|row| (row.task.lease(), row)).collect();
+    let mut live: HashMap<Lease, TaskRow> = leased.map(|row| (row.task.lease(), row)).collect();
     let mut accepted = Accepted::default();
     for (place, (lease, outcome)) in outcomes.iter().enumerate() {
         let Some(row) = live.remove(lease) else {
@@ -198,7 +198,7 @@ async fn answer(
 /// What is known of tasks whose leases were not live.
 #[derive(Default)]
 struct Refusals {
-    tasks: HashMap<i64, (Task, Option<String>)>,
+    tasks: HashMap<i64, TaskRow>,
     last_id: i64,
 }
 
@@ -211,7 +211,7 @@ impl Refusals {
             .find(&ids)
             .await?
             .into_iter()
-            .map(|found| (found.0.id, found))
+            .map(|row| (row.task.id, row))
             .collect();
         Ok(Self {
             tasks,
@@ -223,12 +223,14 @@ impl Refusals {
     fn judge(&self, lease: Lease, ending: Option<Ending>) -> Result<Task> {
         let id = lease.id;
         match self.tasks.get(&id) {
-            Some((task, Some(had)))
-                if task.lease() == lease && ending.is_some_and(|ending| ending.as_str() == had) =>
-            {
+            Some(TaskRow {
+                task,
+                outcome: Some(had),
+                ..
+            }) if task.lease() == lease && ending.is_some_and(|ending| ending.as_str() == had) => {
                 Ok(task.clone())
             }
-            Some((task, _)) => Err(Error::LeaseLost {
+            Some(TaskRow { task, .. }) => Err(Error::LeaseLost {
                 id,
                 state: Some(task.state),
             }),

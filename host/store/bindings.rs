@@ -5,8 +5,8 @@ use std::time::Duration;
 use sqlx::Row;
 use sqlx::postgres::PgRow;
 
-use super::rows::{column, count, json, named, scope};
-use super::{Result, Store, Tx};
+use super::rows::{column, count, json, scope, variant};
+use super::{Result, Tx, sql};
 use crate::model::duration::interval;
 use crate::model::{Binding, BindingAction, HostPolicy, PolicySlot};
 
@@ -22,62 +22,6 @@ pub(crate) struct NewBinding<'a> {
     pub previous: Option<i64>,
 }
 
-macro_rules! binding_columns {
-    () => {
-        "revision, queue, slot, action, name, digest, (SELECT interface FROM turnwise.components AS c WHERE c.digest = b.digest),
-         config, at, faults, last_fault, previous"
-    };
-}
-
-const CURRENT: &str = concat!(
-    "SELECT DISTINCT ON (queue, slot) ",
-    binding_columns!(),
-    " FROM turnwise.bindings AS b ORDER BY queue, slot, revision DESC"
-);
-
-const HISTORY: &str = concat!(
-    "SELECT ",
-    binding_columns!(),
-    " FROM turnwise.bindings AS b WHERE $1::text IS NULL OR queue IN ('', $1) ORDER BY revision"
-);
-
-const ONE: &str = concat!(
-    "SELECT ",
-    binding_columns!(),
-    " FROM turnwise.bindings AS b WHERE revision = $1"
-);
-
-const APPEND: &str = concat!(
-    "INSERT INTO turnwise.bindings AS b (at, queue, slot, action, name, digest, config, previous)
-     VALUES (turnwise.now(), $1, $2, $3, $4, $5, $6, $7) RETURNING ",
-    binding_columns!()
-);
-
-const COUNT_FAULTS: &str = "
-    UPDATE turnwise.bindings
-    SET faults = faults + $2, last_fault = $3,
-        streak = CASE WHEN streak_began > turnwise.now() - $4 THEN streak + 1 ELSE 1 END,
-        streak_began = CASE WHEN streak_began > turnwise.now() - $4 THEN streak_began ELSE turnwise.now() END
-    WHERE revision = $1 RETURNING streak";
-
-const REPORT_HOST: &str = "
-    INSERT INTO turnwise.host_policies (seen_at, host, queue, slot, revision, digest)
-    SELECT turnwise.now(), $1, * FROM unnest($2::text[], $3::text[], $4::bigint[], $5::text[])";
-
-const HOSTS: &str = "
-    SELECT host, queue, slot, revision, digest FROM turnwise.host_policies
-    WHERE seen_at > turnwise.now() - $1 ORDER BY host, queue, slot";
-
-impl Store {
-    /// A transaction that changes the deployment. Such transactions take turns, and each commit
-    /// tells every host.
-    pub async fn begin_change(&self) -> Result<Tx<'static>> {
-        let mut tx = self.begin_inquiry().await?;
-        tx.run(tx.query("UPDATE turnwise.deployment SET revision = revision + 1 RETURNING turnwise.announce('deployment')")).await?;
-        Ok(tx)
-    }
-}
-
 impl Tx<'_> {
     pub async fn store_component(
         &mut self,
@@ -85,52 +29,44 @@ impl Tx<'_> {
         interface: &str,
         wasm: &[u8],
     ) -> Result<()> {
-        let query = self
-            .query("INSERT INTO turnwise.components VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
-        self.run(query.bind(digest).bind(interface).bind(wasm))
-            .await
-            .map(drop)
+        let query = sql!("components/insert")
+            .bind("digest", digest)
+            .bind("interface", interface)
+            .bind("wasm", wasm);
+        self.run(query).await.map(drop)
     }
 
     pub async fn component(&mut self, digest: &str) -> Result<Vec<u8>> {
-        self.one(
-            self.query("SELECT wasm FROM turnwise.components WHERE digest = $1")
-                .bind(digest),
-        )
-        .await?
-        .try_get(0)
+        let query = sql!("components/find").bind("digest", digest);
+        self.one(query).await?.try_get("wasm")
     }
 
     /// The latest entry of each slot that has a history.
     pub async fn current_bindings(&mut self) -> Result<Vec<Binding>> {
-        self.all(self.query(CURRENT), binding).await
+        self.all_known(sql!("bindings/current"), binding).await
     }
 
     pub async fn binding_history(&mut self, queue: Option<&str>) -> Result<Vec<Binding>> {
-        self.all(self.query(HISTORY).bind(queue), binding).await
+        let query = sql!("bindings/history").bind("queue", queue);
+        self.all_known(query, binding).await
     }
 
     pub async fn binding(&mut self, revision: i64) -> Result<Binding> {
-        binding(&self.one(self.query(ONE).bind(revision)).await?)
+        let query = sql!("bindings/find").bind("revision", revision);
+        binding(&self.one(query).await?)?.ok_or(sqlx::Error::RowNotFound)
     }
 
     pub async fn append_binding(&mut self, new: NewBinding<'_>) -> Result<Binding> {
-        let query = self
-            .query(APPEND)
-            .bind(new.queue.unwrap_or_default())
-            .bind(new.slot.as_str())
-            .bind(new.action.as_str());
-        binding(
-            &self
-                .one(
-                    query
-                        .bind(new.name)
-                        .bind(new.digest)
-                        .bind(new.config)
-                        .bind(new.previous),
-                )
-                .await?,
-        )
+        let query = sql!("bindings/append")
+            .bind("queue", new.queue.unwrap_or_default())
+            .bind("slot", new.slot.as_str())
+            .bind("action", new.action.as_str())
+            .bind("name", new.name)
+            .bind("digest", new.digest)
+            .bind("config", new.config)
+            .bind("previous", new.previous);
+        let revision = self.one(query).await?.try_get("revision")?;
+        self.binding(revision).await
     }
 
     /// Adds to a binding's faults, and returns how many operations met one within `window`.
@@ -141,67 +77,72 @@ impl Tx<'_> {
         last: &str,
         window: Duration,
     ) -> Result<u64> {
-        let query = self
-            .query(COUNT_FAULTS)
-            .bind(revision)
-            .bind(faults as i64)
-            .bind(last)
-            .bind(interval(window));
-        Ok(self
-            .all(query, |row| count(row, 0))
-            .await?
-            .pop()
-            .unwrap_or(0))
+        let query = sql!("bindings/count_faults")
+            .bind("revision", revision)
+            .bind("faults", faults as i64)
+            .bind("last_fault", last)
+            .bind("window", interval(window));
+        let mut streaks = self.all(query, |row| count(row, "streak")).await?;
+        Ok(streaks.pop().unwrap_or(0))
     }
 
     /// Replaces what `host` said before.
     pub async fn report_host(&mut self, host: &str, policies: &[HostPolicy]) -> Result<()> {
-        self.run(
-            self.query("DELETE FROM turnwise.host_policies WHERE host = $1")
-                .bind(host),
-        )
-        .await?;
-        let query = self
-            .query(REPORT_HOST)
-            .bind(host)
-            .bind(column(policies, |policy| {
-                policy.queue.as_deref().unwrap_or_default()
-            }))
-            .bind(column(policies, |policy| policy.slot.as_str()))
-            .bind(column(policies, |policy| policy.revision))
-            .bind(column(policies, |policy| policy.digest.as_deref()));
+        self.run(sql!("host_policies/delete").bind("host", host))
+            .await?;
+        let queues = column(policies, |policy| {
+            policy.queue.as_deref().unwrap_or_default()
+        });
+        let query = sql!("host_policies/insert")
+            .bind("host", host)
+            .bind("queues", queues)
+            .bind("slots", column(policies, |policy| policy.slot.as_str()))
+            .bind("revisions", column(policies, |policy| policy.revision))
+            .bind(
+                "digests",
+                column(policies, |policy| policy.digest.as_deref()),
+            );
         self.run(query).await.map(drop)
     }
 
     /// What the hosts that reported within `age` run.
     pub async fn host_policies(&mut self, age: Duration) -> Result<Vec<HostPolicy>> {
-        self.all(self.query(HOSTS).bind(interval(age)), |row| {
-            Ok(HostPolicy {
-                host: row.try_get(0)?,
-                queue: scope(row, 1)?,
-                slot: named(row, 2)?,
-                revision: row.try_get(3)?,
-                digest: row.try_get(4)?,
-            })
-        })
-        .await
+        let query = sql!("host_policies/list").bind("age", interval(age));
+        self.all_known(query, host_policy).await
     }
 }
 
-fn binding(row: &PgRow) -> Result<Binding> {
-    Ok(Binding {
-        revision: row.try_get(0)?,
-        queue: scope(row, 1)?,
-        slot: named(row, 2)?,
-        action: named(row, 3)?,
-        name: row.try_get(4)?,
-        digest: row.try_get(5)?,
-        interface: row.try_get(6)?,
-        config: json(row, 7)?,
-        at: row.try_get(8)?,
-        faults: count(row, 9)?,
-        last_fault: row.try_get(10)?,
-        previous: row.try_get(11)?,
+fn binding(row: &PgRow) -> Result<Option<Binding>> {
+    let Some(slot) = variant(row, "slot")? else {
+        return Ok(None);
+    };
+    Ok(Some(Binding {
+        revision: row.try_get("revision")?,
+        queue: scope(row, "queue")?,
+        slot,
+        // Whatever a later release calls the change, the policy that the row names is in force.
+        action: variant(row, "action")?.unwrap_or(BindingAction::Unknown),
+        name: row.try_get("name")?,
+        digest: row.try_get("digest")?,
+        interface: row.try_get("interface")?,
+        config: json(row, "config")?,
+        at: row.try_get("at")?,
+        faults: count(row, "faults")?,
+        last_fault: row.try_get("last_fault")?,
+        previous: row.try_get("previous")?,
         hosts: Vec::new(),
-    })
+    }))
+}
+
+fn host_policy(row: &PgRow) -> Result<Option<HostPolicy>> {
+    let Some(slot) = variant(row, "slot")? else {
+        return Ok(None);
+    };
+    Ok(Some(HostPolicy {
+        host: row.try_get("host")?,
+        queue: scope(row, "queue")?,
+        slot,
+        revision: row.try_get("revision")?,
+        digest: row.try_get("digest")?,
+    }))
 }

@@ -1,8 +1,7 @@
 //! Moves locked tasks between the live states, with all that must happen in the same transaction.
 
-use super::finish::{free_unique_keys, is_capped};
 use super::rows::column;
-use super::{Locked, Result, Retry, Tx};
+use super::{Result, Retry, TaskRow, Tx, sql};
 use crate::model::{EventKind, Task, TaskState, Timestamp};
 
 /// How an execution ended.
@@ -35,7 +34,7 @@ pub(crate) struct Changes {
 
 #[derive(Debug)]
 struct Move {
-    row: Locked,
+    row: TaskRow,
     from: TaskState,
     event: Option<EventKind>,
 }
@@ -43,7 +42,7 @@ struct Move {
 impl Changes {
     pub fn make_ready(
         &mut self,
-        mut row: Locked,
+        mut row: TaskRow,
         at: Timestamp,
         event: Option<EventKind>,
     ) -> &Task {
@@ -51,12 +50,12 @@ impl Changes {
         self.push(row, TaskState::Ready, event)
     }
 
-    pub fn park(&mut self, mut row: Locked, reason: String) -> &Task {
+    pub fn park(&mut self, mut row: TaskRow, reason: String) -> &Task {
         row.task.reason = Some(reason);
         self.push(row, TaskState::Parked, Some(EventKind::Parked))
     }
 
-    pub fn wait(&mut self, mut row: Locked, retry: Retry) -> &Task {
+    pub fn wait(&mut self, mut row: TaskRow, retry: Retry) -> &Task {
         row.task.retry_at = Some(retry.retry_at);
         self.retries.push(retry);
         self.push(row, TaskState::RetryWait, Some(EventKind::Failed))
@@ -67,7 +66,7 @@ impl Changes {
         self.retries.push(retry);
     }
 
-    fn push(&mut self, mut row: Locked, state: TaskState, event: Option<EventKind>) -> &Task {
+    fn push(&mut self, mut row: TaskRow, state: TaskState, event: Option<EventKind>) -> &Task {
         let task = &mut row.task;
         let from = std::mem::replace(&mut task.state, state);
         task.lease_expires_at = None;
@@ -77,60 +76,30 @@ impl Changes {
     }
 }
 
-const MOVE: &str = concat!(
-    "WITH moved AS (
-         UPDATE turnwise.tasks AS t
-         SET state = n.state::turnwise.live_state, available_at = n.available_at, deadline = n.deadline,
-             attempts = n.attempts, first_failed_at = n.first_failed_at, outcome = n.outcome,
-             reason = n.reason, last_error = n.last_error, lease_expires_at = NULL, lease_length = NULL
-         FROM unnest($1::bigint[], $2::text[], $3::text[], $4::timestamptz[], $5::timestamptz[], $6::integer[],
-                     $7::timestamptz[], $8::text[], $9::text[], $10::text[], $11::text[])
-             AS n (id, was, state, available_at, deadline, attempts, first_failed_at, outcome, reason, last_error, event)
-         CROSS JOIN LATERAL (SELECT ctid AS address FROM turnwise.tasks WHERE id = n.id OFFSET 0) AS found
-         WHERE t.ctid = found.address
-         RETURNING t.id, t.queue, t.priority, t.class_key, t.type, t.requires, t.unique_key, t.execution_id,
-                   t.started_at, n.was, n.state, n.available_at, n.event, coalesce(n.reason, n.last_error) AS reason
-     ), no_longer_waiting AS (
-         DELETE FROM turnwise.retries WHERE task_id = ANY (ARRAY(SELECT id FROM moved WHERE was = 'retry_wait'))
-     ), freed AS (
-         SELECT * FROM moved WHERE state = 'parked'
-     ), unlocked AS (", free_unique_keys!(), "), marked AS (
-         INSERT INTO turnwise.markers (queue, priority, class_key, type, requires, available_at, task_id)
-         SELECT queue, priority, class_key, type, requires, min(available_at), min(id)
-         FROM moved WHERE state = 'ready' GROUP BY queue, priority, class_key, type, requires
-     ), reported AS (
-         INSERT INTO turnwise.reports (at, queue, priority, class_key, executions, failures, run_us)
-         SELECT turnwise.now(), queue, priority, class_key, count(*), count(*),
-                greatest(sum(date_part('epoch', turnwise.now() - started_at)), 0) * 1e6
-         FROM moved WHERE was = 'leased' AND state <> 'ready' GROUP BY queue, priority, class_key
-     ), logged AS (
-         INSERT INTO turnwise.unpublished_events (at, task_id, execution_id, kind, queue, reason)
-         SELECT turnwise.now(), id, execution_id, event, queue, CASE WHEN state <> 'ready' THEN reason END
-         FROM moved WHERE event IS NOT NULL
-     )
-     SELECT turnwise.announce('ready:' || queue)
-     FROM (SELECT queue, bool_or(state = 'ready') AS ready FROM moved GROUP BY queue) AS touched
-     WHERE ready OR ", is_capped!()
-);
-
 impl Tx<'_> {
     pub async fn write(&mut self, changes: Changes) -> Result<()> {
         let Changes { moves, retries } = changes;
         if !moves.is_empty() {
-            let tasks = column(&moves, |change| &change.row.task);
-            let query = self
-                .query(MOVE)
-                .bind(column(&tasks, |task| task.id))
-                .bind(column(&moves, |change| change.from.as_str()))
-                .bind(column(&tasks, |task| task.state.as_str()))
-                .bind(column(&tasks, |task| task.available_at))
-                .bind(column(&tasks, |task| task.deadline))
-                .bind(column(&tasks, |task| task.attempts as i32))
-                .bind(column(&moves, |change| change.row.first_failed_at))
-                .bind(column(&moves, |change| change.row.outcome.as_deref()))
-                .bind(column(&tasks, |task| task.reason.as_deref()))
-                .bind(column(&tasks, |task| task.last_error.as_deref()))
-                .bind(column(&moves, |change| change.event.map(EventKind::as_str)));
+            let rows = column(&moves, |change| &change.row);
+            let tasks = column(&rows, |row| &row.task);
+            let query = sql!("tasks/move")
+                .bind("ids", column(&tasks, |task| task.id))
+                .bind("old_states", column(&moves, |change| change.from.as_str()))
+                .bind("states", column(&tasks, |task| task.state.as_str()))
+                .bind("available_ats", column(&tasks, |task| task.available_at))
+                .bind("deadlines", column(&tasks, |task| task.deadline))
+                .bind("attempts", column(&tasks, |task| task.attempts as i32))
+                .bind("first_failed_ats", column(&rows, |row| row.first_failed_at))
+                .bind("outcomes", column(&rows, |row| row.outcome.as_deref()))
+                .bind("reasons", column(&tasks, |task| task.reason.as_deref()))
+                .bind(
+                    "last_errors",
+                    column(&tasks, |task| task.last_error.as_deref()),
+                )
+                .bind(
+                    "events",
+                    column(&moves, |change| change.event.map(EventKind::as_str)),
+                );
             self.run(query).await?;
         }
         if !retries.is_empty() {

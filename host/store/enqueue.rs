@@ -28,8 +28,8 @@ impl Store {
                     .insert(&mut *self.pool().acquire().await?, tasks, 0)
                     .await;
             }
-            Some(outer) => self.join(outer).await?,
-            None => self.begin_inquiry().await?,
+            Some(outer) => self.savepoint(outer).await?,
+            None => self.begin_unpinned().await?,
         };
         let mut ids = Vec::with_capacity(tasks.len());
         while ids.len() < tasks.len() {

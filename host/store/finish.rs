@@ -25,8 +25,6 @@ macro_rules! is_capped {
     };
 }
 
-pub(super) use {free_unique_keys, is_capped};
-
 /// Keeps the rows in `freed` as finished, with an event each, if `$keep`. It counts them, and
 /// lists them only if they are fewer than `$1` named.
 macro_rules! archive {

@@ -7,8 +7,8 @@ use sqlx::Row;
 use sqlx::postgres::PgRow;
 use uuid::Uuid;
 
-use super::rows::{self, column, live_columns};
-use super::{Address, Result, Tx};
+use super::rows::{self, column};
+use super::{Address, Query, Result, TaskRow, Tx, sql};
 use crate::model::duration::interval;
 use crate::model::{Claim, Lease, Task, TaskState};
 
@@ -29,45 +29,6 @@ const LEASE: &str = "
     ))
     RETURNING id, type, payload, priority, fairness_key, fairness_weight, nullif(requires, '{}'), enqueued_at,
               available_at, deadline, unique_key, parent, attempts, last_error, reason, lease_expires_at";
-
-// Without a length, a heartbeat grants as long as the claim did.
-const EXTEND: &str = concat!(
-    "UPDATE turnwise.tasks SET lease_expires_at = turnwise.now() + coalesce($3, lease_length)
-     WHERE id = ANY ($1) AND state::text = 'leased'
-       AND (id, execution_id) IN (SELECT * FROM unnest($1, $2::uuid[])) IS TRUE
-     RETURNING ",
-    live_columns!()
-);
-
-// A task that someone holds locked keeps its lease unextended: the scan cannot take it back either.
-const RENEW: &str = "
-    WITH renewed AS (
-        UPDATE turnwise.tasks SET lease_expires_at = turnwise.now() + lease_length
-        WHERE ctid = ANY (ARRAY(
-            SELECT ctid FROM turnwise.tasks
-            WHERE id = ANY ($1) AND state::text = 'leased'
-              AND (id, execution_id) IN (SELECT * FROM unnest($1, $2::uuid[])) IS TRUE
-            FOR UPDATE SKIP LOCKED
-        ))
-    )
-    SELECT id, execution_id FROM turnwise.tasks WHERE id = ANY ($1) AND state::text = 'leased'";
-
-const RECALL: &str = concat!(
-    "SELECT ", live_columns!(), "
-     FROM (SELECT task_ids, execution_ids FROM turnwise.claim_requests WHERE queue = $1 AND request_id = $2) AS r
-     CROSS JOIN unnest(r.task_ids, r.execution_ids) WITH ORDINALITY AS lease (task, execution, place)
-     CROSS JOIN LATERAL (
-         SELECT * FROM turnwise.tasks WHERE id = task AND execution_id = execution AND state::text = 'leased' OFFSET 0
-     ) AS t
-     ORDER BY place"
-);
-
-const REMEMBER: &str = "
-    INSERT INTO turnwise.claim_requests VALUES ($1, $2, turnwise.now(), $3, $4)
-    ON CONFLICT (queue, request_id) DO UPDATE SET claimed_at = excluded.claimed_at, task_ids = $3, execution_ids = $4";
-
-const EXPIRED: &str =
-    "SELECT id FROM turnwise.tasks WHERE state = 'leased' AND lease_expires_at <= turnwise.now()";
 
 impl Tx<'_> {
     /// Leases those of `tasks` that are still ready at their addresses and that nobody holds
@@ -100,46 +61,44 @@ impl Tx<'_> {
         leases: &[Lease],
         length: Option<Duration>,
     ) -> Result<Vec<Task>> {
-        let query = self
-            .query(EXTEND)
-            .bind(column(leases, |lease| lease.id))
-            .bind(column(leases, |lease| lease.execution_id));
-        self.all(query.bind(length.map(interval)), rows::task).await
+        let query = bind_leases(sql!("leases/extend"), leases).bind("length", length.map(interval));
+        self.all(query, TaskRow::read_task).await
     }
 
     /// Like [`extend`](Self::extend), but waits for no lock. Returns those tasks' live leases.
     pub async fn renew(&mut self, leases: &[Lease]) -> Result<Vec<Lease>> {
-        let query = self
-            .query(RENEW)
-            .bind(column(leases, |lease| lease.id))
-            .bind(column(leases, |lease| lease.execution_id));
-        self.all(query, |row| {
-            Ok(Lease::new(row.try_get(0)?, row.try_get(1)?))
+        self.all(bind_leases(sql!("leases/renew"), leases), |row| {
+            Ok(Lease::new(row.try_get("id")?, row.try_get("execution_id")?))
         })
         .await
     }
 
     /// The leases of an earlier claim with this request id that are still held.
     pub async fn recall(&mut self, queue: &str, request_id: &str) -> Result<Vec<Task>> {
-        self.all(self.query(RECALL).bind(queue).bind(request_id), rows::task)
-            .await
+        let query = sql!("leases/recall")
+            .bind("queue", queue)
+            .bind("request_id", request_id);
+        self.all(query, TaskRow::read_task).await
     }
 
     pub async fn remember(&mut self, queue: &str, request_id: &str, tasks: &[Task]) -> Result<()> {
-        let query = self.query(REMEMBER).bind(queue).bind(request_id);
-        self.run(
-            query
-                .bind(column(tasks, |task| task.id))
-                .bind(column(tasks, |task| task.execution_id)),
-        )
-        .await
-        .map(drop)
+        let query = bind_leases(sql!("leases/remember"), &column(tasks, Task::lease))
+            .bind("queue", queue)
+            .bind("request_id", request_id);
+        self.run(query).await.map(drop)
     }
 
     /// Every lease that has run out. There are never more than the workers could hold.
     pub async fn expired_leases(&mut self) -> Result<Vec<i64>> {
-        self.all(self.query(EXPIRED), |row| row.try_get(0)).await
+        self.all(sql!("leases/expired"), |row| row.try_get("id"))
+            .await
     }
+}
+
+pub(super) fn bind_leases(query: Query, leases: &[Lease]) -> Query {
+    query
+        .bind("ids", column(leases, |lease| lease.id))
+        .bind("execution_ids", column(leases, |lease| lease.execution_id))
 }
 
 /// Random UUIDs, with one system call for all of them.

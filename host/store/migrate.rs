@@ -78,7 +78,7 @@ impl Store {
 
     /// The schema's version, or an error unless this release can work with it.
     pub async fn check_version(&self) -> Result<usize> {
-        let mut tx = self.begin_inquiry().await?;
+        let mut tx = self.begin_unpinned().await?;
         let applied = tx.applied_version().await?;
         tx.commit().await?;
         let schema = self.schema();
@@ -95,13 +95,6 @@ impl Store {
 }
 
 impl Tx<'_> {
-    pub(super) async fn script(&mut self, template: &str) -> sqlx::Result<()> {
-        sqlx::raw_sql(self.store.in_schema(template))
-            .execute(&mut *self.inner)
-            .await
-            .map(drop)
-    }
-
     /// `None` without a ledger.
     async fn applied_version(&mut self) -> Result<Option<usize>> {
         // Read from the catalog: `to_regclass` may answer from a cache that is older than our lock.

@@ -2,7 +2,7 @@
 
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 
-use super::{Result, Store};
+use super::{Result, Store, sql};
 
 /// What `turnwise.announce` can say.
 #[derive(Debug, PartialEq, Eq)]
@@ -37,9 +37,8 @@ impl Store {
 
     /// Sends a notice that only proves that notices arrive.
     pub async fn probe(&self) -> Result<()> {
-        let mut tx = self.begin_inquiry().await?;
-        tx.run(tx.query("SELECT turnwise.announce('probe')"))
-            .await?;
+        let mut tx = self.begin_unpinned().await?;
+        tx.run(sql!("deployment/probe")).await?;
         tx.commit().await
     }
 }

@@ -6,7 +6,7 @@ use sqlx::Row;
 
 use super::rows::count;
 use super::usage::running;
-use super::{Lock, Result, Store, Tx};
+use super::{Result, Tx};
 use crate::model::Timestamp;
 use crate::model::backlog::ClassId;
 use crate::model::duration::interval;
@@ -76,31 +76,6 @@ const TRIM_QUEUE: &str = "
       AND NOT EXISTS (SELECT FROM turnwise.rate_buckets WHERE queue = $1)
       AND NOT EXISTS (SELECT FROM turnwise.activity WHERE queue = $1)";
 
-const PURGE_FINISHED: &str = "
-    DELETE FROM turnwise.finished WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM turnwise.finished WHERE finished_at <= turnwise.now() - $1
-        ORDER BY finished_at LIMIT $2 FOR UPDATE SKIP LOCKED
-    ))";
-
-// Cursors follow time closely enough that only the start of the log needs a look.
-const PURGE_EVENTS: &str = "
-    DELETE FROM turnwise.events WHERE ctid = ANY (ARRAY(
-        SELECT address FROM (SELECT ctid AS address, at FROM turnwise.events ORDER BY cursor LIMIT $2) AS oldest
-        WHERE at <= turnwise.now() - $1
-          AND (SELECT at FROM turnwise.events ORDER BY cursor LIMIT 1) <= turnwise.now() - $1
-    ))";
-
-const PURGE_LEFTOVERS: &str = "
-    WITH settings AS (
-        DELETE FROM turnwise.key_settings WHERE expires_at <= turnwise.now()
-    ), hosts AS (
-        DELETE FROM turnwise.host_policies WHERE seen_at <= turnwise.now() - interval '1 hour'
-    )
-    DELETE FROM turnwise.claim_requests AS r
-    WHERE claimed_at <= turnwise.now() - interval '10 seconds' AND NOT EXISTS (
-        SELECT FROM turnwise.tasks WHERE id = ANY (r.task_ids) AND execution_id = ANY (r.execution_ids) AND state::text = 'leased' OFFSET 0
-    )";
-
 impl Tx<'_> {
     /// Queues with something to fold, or whose classes were last walked more than `every` ago.
     pub async fn untidy_queues(&mut self, every: Duration) -> Result<Vec<String>> {
@@ -145,32 +120,5 @@ impl Tx<'_> {
         self.run(self.query(TRIM_QUEUE).bind(queue).bind(now))
             .await
             .map(drop)
-    }
-
-    pub async fn purge_finished(&mut self, retention: Duration, limit: u32) -> Result<u64> {
-        self.run(
-            self.query(PURGE_FINISHED)
-                .bind(interval(retention))
-                .bind(i64::from(limit)),
-        )
-        .await
-    }
-}
-
-impl Store {
-    /// Removes up to `limit` old events, and says how many. Also removes expired settings, hosts
-    /// long gone, and request ids whose leases have all ended. Hosts take turns at this.
-    pub async fn purge_shared(&self, retention: Duration, limit: u32) -> Result<u64> {
-        let mut tx = self.begin_holding(&[Lock::Purging]).await?;
-        let events = tx
-            .run(
-                tx.query(PURGE_EVENTS)
-                    .bind(interval(retention))
-                    .bind(i64::from(limit)),
-            )
-            .await?;
-        tx.run(tx.query(PURGE_LEFTOVERS)).await?;
-        tx.commit().await?;
-        Ok(events)
     }
 }

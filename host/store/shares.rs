@@ -3,26 +3,7 @@
 use sqlx::Row;
 
 use super::rows::count;
-use super::{Result, Tx};
-
-const SHARES: &str = "
-    WITH recent AS NOT MATERIALIZED (
-        SELECT * FROM turnwise.activity WHERE minute > (SELECT turnwise.now() - interval '1 hour')
-    ), totals AS (
-        SELECT queue, class_key, sum(executions) AS total FROM recent GROUP BY queue, class_key
-    ), busiest AS (
-        SELECT queue, sum(total) AS total FROM totals GROUP BY queue ORDER BY total DESC, queue LIMIT $1
-    ), leaders AS (
-        SELECT queue, class_key FROM busiest, LATERAL (
-            SELECT class_key FROM totals WHERE totals.queue = busiest.queue
-            ORDER BY totals.total DESC, class_key LIMIT $2
-        ) AS keys
-    )
-    SELECT queue, leaders.class_key, floor(date_part('epoch', turnwise.now() - minute) / 60)::bigint,
-           sum(executions)::bigint
-    FROM recent JOIN busiest USING (queue) LEFT JOIN leaders USING (queue, class_key)
-    GROUP BY busiest.total, queue, leaders.class_key, minute
-    ORDER BY busiest.total DESC, queue, leaders.class_key, minute";
+use super::{Result, Tx, sql};
 
 /// The executions of one key that ended in one minute.
 pub(crate) struct Share {
@@ -36,16 +17,15 @@ pub(crate) struct Share {
 impl Tx<'_> {
     /// The last hour of the busiest `queues`, each with its busiest `keys`; by queue, then key.
     pub async fn shares(&mut self, queues: u32, keys: u32) -> Result<Vec<Share>> {
-        let query = self
-            .query(SHARES)
-            .bind(i64::from(queues))
-            .bind(i64::from(keys));
+        let query = sql!("status/shares")
+            .bind("queues", i64::from(queues))
+            .bind("keys", i64::from(keys));
         self.all(query, |row| {
             Ok(Share {
-                queue: row.try_get(0)?,
-                key: row.try_get(1)?,
-                minutes_ago: row.try_get(2)?,
-                executions: count(row, 3)?,
+                queue: row.try_get("queue")?,
+                key: row.try_get("class_key")?,
+                minutes_ago: row.try_get("minutes_ago")?,
+                executions: count(row, "executions")?,
             })
         })
         .await

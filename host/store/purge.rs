@@ -1,0 +1,30 @@
+//! Deletes history that is past its retention.
+
+use std::time::Duration;
+
+use super::{Lock, Result, Store, Tx, sql};
+use crate::model::duration::interval;
+
+impl Tx<'_> {
+    pub async fn purge_finished(&mut self, retention: Duration, limit: u32) -> Result<u64> {
+        let query = sql!("purge/finished")
+            .bind("retention", interval(retention))
+            .bind("limit", i64::from(limit));
+        self.run(query).await
+    }
+}
+
+impl Store {
+    /// Removes up to `limit` old events, and says how many. Also removes expired settings, hosts
+    /// long gone, and request ids whose leases have all ended. Hosts take turns at this.
+    pub async fn purge_shared(&self, retention: Duration, limit: u32) -> Result<u64> {
+        let mut tx = self.begin_holding(&[Lock::Purging]).await?;
+        let query = sql!("purge/events")
+            .bind("retention", interval(retention))
+            .bind("limit", i64::from(limit));
+        let events = tx.run(query).await?;
+        tx.run(sql!("purge/leftovers")).await?;
+        tx.commit().await?;
+        Ok(events)
+    }
+}

@@ -1,0 +1,4 @@
+SELECT DISTINCT ON (queue, slot)
+       revision, queue, slot, action, name, digest, config, at, faults, last_fault, previous,
+       (SELECT interface FROM turnwise.components AS c WHERE c.digest = b.digest)
+FROM turnwise.bindings AS b ORDER BY queue, slot, revision DESC

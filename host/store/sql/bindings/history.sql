@@ -1,0 +1,4 @@
+-- Unpinned: an operator asks for all of it.
+SELECT revision, queue, slot, action, name, digest, config, at, faults, last_fault, previous,
+       (SELECT interface FROM turnwise.components AS c WHERE c.digest = b.digest)
+FROM turnwise.bindings AS b WHERE @queue::text IS NULL OR queue IN ('', @queue) ORDER BY revision

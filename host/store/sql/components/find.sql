@@ -1,0 +1,1 @@
+SELECT wasm FROM turnwise.components WHERE digest = @digest

@@ -1,0 +1,1 @@
+SELECT turnwise.now() AS now, revision FROM turnwise.deployment WHERE singleton

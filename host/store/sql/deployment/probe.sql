@@ -1,0 +1,1 @@
+SELECT turnwise.announce('probe')

@@ -1,0 +1,1 @@
+DELETE FROM turnwise.host_policies WHERE host = @host

@@ -1,0 +1,1 @@
+DELETE FROM turnwise.paused_queues WHERE queue = @queue

@@ -1,0 +1,1 @@
+INSERT INTO turnwise.paused_queues (queue) VALUES (@queue) ON CONFLICT DO NOTHING

@@ -1,0 +1,26 @@
+-- Unpinned: the conditions that are null fall away when Postgres plans it from its arguments.
+(
+    SELECT {task_columns} FROM turnwise.tasks
+    WHERE @live AND id > @after
+      AND (@ids::bigint[] IS NULL OR id = ANY (@ids))
+      AND (@queue::text IS NULL OR queue = @queue)
+      AND (@key::text IS NULL OR class_key = @key)
+      -- `state = 'parked'` is spelled out so that its partial index serves.
+      AND (@reason::text IS NULL OR state = 'parked' AND strpos(reason, @reason) > 0)
+      AND CASE WHEN @state::text = 'parked' THEN state = 'parked' ELSE @state IS NULL OR state::text = @state END
+    ORDER BY id LIMIT @limit
+)
+UNION ALL
+(
+    SELECT {task_columns}
+    FROM turnwise.finished,
+         (SELECT NULL::timestamptz, NULL::text, NULL::timestamptz) AS live_only (lease_expires_at, reason, first_failed_at)
+    WHERE @finished AND id > @after
+      AND (@ids IS NULL OR id = ANY (@ids))
+      AND (@queue IS NULL OR queue = @queue)
+      AND (@key IS NULL OR coalesce(fairness_key, '__default__') = @key)
+      AND @reason IS NULL
+      AND (@state IS NULL OR state = @state)
+    ORDER BY id LIMIT @limit
+)
+ORDER BY id LIMIT @limit

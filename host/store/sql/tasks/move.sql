@@ -1,0 +1,44 @@
+-- Gives locked tasks their new live states, and does all that must go with that.
+WITH moved AS (
+    UPDATE turnwise.tasks AS t
+    SET state = n.state::turnwise.live_state, available_at = n.available_at, deadline = n.deadline,
+        attempts = n.attempts, first_failed_at = n.first_failed_at, outcome = n.outcome,
+        reason = n.reason, last_error = n.last_error, lease_expires_at = NULL, lease_length = NULL
+    FROM unnest(
+        @ids::bigint[], @old_states::text[], @states::text[], @available_ats::timestamptz[],
+        @deadlines::timestamptz[], @attempts::integer[], @first_failed_ats::timestamptz[],
+        @outcomes::text[], @reasons::text[], @last_errors::text[], @events::text[]
+    ) AS n (id, was, state, available_at, deadline, attempts, first_failed_at, outcome, reason, last_error, event)
+    CROSS JOIN LATERAL (SELECT ctid AS address FROM turnwise.tasks WHERE id = n.id OFFSET 0) AS found
+    WHERE t.ctid = found.address
+    RETURNING t.id, t.queue, t.priority, t.class_key, t.type, t.requires, t.unique_key, t.execution_id,
+              t.started_at, n.was, n.state, n.available_at, n.event, coalesce(n.reason, n.last_error) AS reason
+), no_longer_waiting AS (
+    DELETE FROM turnwise.retries WHERE task_id = ANY (ARRAY(SELECT id FROM moved WHERE was = 'retry_wait'))
+), unique_keys_freed AS (
+    DELETE FROM turnwise.unique_keys WHERE ctid = ANY (ARRAY(
+        SELECT (SELECT ctid FROM turnwise.unique_keys AS u
+                WHERE u.queue = moved.queue AND u.class_key = moved.class_key
+                  AND u.unique_key = moved.unique_key AND u.task_id = moved.id)
+        FROM moved WHERE state = 'parked' AND unique_key IS NOT NULL
+    ))
+), marked AS (
+    INSERT INTO turnwise.markers (queue, priority, class_key, type, requires, available_at, task_id)
+    SELECT queue, priority, class_key, type, requires, min(available_at), min(id)
+    FROM moved WHERE state = 'ready' GROUP BY queue, priority, class_key, type, requires
+), reported AS (
+    INSERT INTO turnwise.reports (at, queue, priority, class_key, executions, failures, run_us)
+    SELECT turnwise.now(), queue, priority, class_key, count(*), count(*),
+           greatest(sum(date_part('epoch', turnwise.now() - started_at)), 0) * 1e6
+    FROM moved WHERE was = 'leased' AND state <> 'ready' GROUP BY queue, priority, class_key
+), logged AS (
+    INSERT INTO turnwise.unpublished_events (at, task_id, execution_id, kind, queue, reason)
+    SELECT turnwise.now(), id, execution_id, event, queue, CASE WHEN state <> 'ready' THEN reason END
+    FROM moved WHERE event IS NOT NULL
+)
+-- Where a cap may hold tasks back, a freed slot is worth a wake-up too.
+SELECT turnwise.announce('ready:' || queue)
+FROM (SELECT queue, bool_or(state = 'ready') AS ready FROM moved GROUP BY queue) AS touched
+WHERE ready OR EXISTS (
+    SELECT FROM turnwise.key_settings AS s WHERE s.field = 'max_running' AND s.queue IN ('', touched.queue)
+)

@@ -1,0 +1,113 @@
+//! The ways to begin a transaction, and to run statements in it.
+
+use futures_util::TryStreamExt;
+use sqlx::postgres::PgRow;
+use sqlx::{Acquire, AssertSqlSafe, Postgres, Transaction};
+
+use super::{Lock, Result, Statement, Store};
+
+/// Leaves the planner only index scans and nested loops, whatever the statistics say.
+const PINNED_PLANS: &str = "SET LOCAL plan_cache_mode = force_generic_plan; \
+    SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off; \
+    SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off";
+
+/// A transaction, through which every table is reached.
+pub(crate) struct Tx<'c> {
+    pub(super) store: Store,
+    pub(super) inner: Transaction<'c, Postgres>,
+}
+
+impl Store {
+    /// A transaction for scheduling work, whose plans are pinned.
+    pub async fn begin(&self) -> Result<Tx<'static>> {
+        self.begin_with(PINNED_PLANS).await
+    }
+
+    /// Like [`begin`](Self::begin), holding the queue's advisory lock.
+    pub async fn begin_locked(&self, queue: &str) -> Result<Tx<'static>> {
+        self.begin_holding(&[Lock::Queue(queue)]).await
+    }
+
+    /// Takes `locks` in the same round trip, so every statement sees what their last holder wrote.
+    pub async fn begin_holding(&self, locks: &[Lock<'_>]) -> Result<Tx<'static>> {
+        let mut settings = PINNED_PLANS.to_owned();
+        for lock in locks {
+            settings += &format!(
+                "; SELECT pg_advisory_xact_lock({})",
+                lock.key(self.schema())
+            );
+        }
+        self.begin_with(&settings).await
+    }
+
+    /// A transaction for operators' work: Postgres plans each statement freely, from its arguments.
+    pub async fn begin_unpinned(&self) -> Result<Tx<'static>> {
+        self.begin_with("SET LOCAL plan_cache_mode = force_custom_plan")
+            .await
+    }
+
+    /// A savepoint in the application's transaction, whose settings are left alone.
+    pub async fn savepoint<'c>(&self, outer: &'c mut Transaction<'_, Postgres>) -> Result<Tx<'c>> {
+        Ok(Tx {
+            store: self.clone(),
+            inner: outer.begin().await?,
+        })
+    }
+
+    pub(super) async fn begin_with(&self, settings: &str) -> Result<Tx<'static>> {
+        let statement = AssertSqlSafe(format!("{}; {settings}", self.0.begin));
+        Ok(Tx {
+            store: self.clone(),
+            inner: self.0.pool.begin_with(statement).await?,
+        })
+    }
+}
+
+impl Tx<'_> {
+    pub async fn commit(self) -> Result<()> {
+        self.inner.commit().await
+    }
+
+    /// Returns how many rows the statement wrote.
+    pub(super) async fn run(&mut self, statement: impl Statement) -> Result<u64> {
+        let query = statement.build(&self.store)?;
+        Ok(query.execute(&mut *self.inner).await?.rows_affected())
+    }
+
+    pub(super) async fn one(&mut self, statement: impl Statement) -> Result<PgRow> {
+        let query = statement.build(&self.store)?;
+        query.fetch_one(&mut *self.inner).await
+    }
+
+    pub(super) async fn all<T>(
+        &mut self,
+        statement: impl Statement,
+        mut read: impl FnMut(&PgRow) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.all_known(statement, |row| read(row).map(Some)).await
+    }
+
+    /// Like [`all`](Self::all), leaving out each row for which `read` gives `None`: one that a
+    /// later release wrote, and that means nothing to this one.
+    pub(super) async fn all_known<T>(
+        &mut self,
+        statement: impl Statement,
+        mut read: impl FnMut(&PgRow) -> Result<Option<T>>,
+    ) -> Result<Vec<T>> {
+        let query = statement.build(&self.store)?;
+        // Row by row, so that reading overlaps the server's sending.
+        let (mut rows, mut values) = (query.fetch(&mut *self.inner), Vec::new());
+        while let Some(row) = rows.try_next().await? {
+            values.extend(read(&row)?);
+        }
+        Ok(values)
+    }
+
+    /// Runs any number of statements that take no parameters.
+    pub(super) async fn script(&mut self, sql: &str) -> Result<()> {
+        sqlx::raw_sql(self.store.in_schema(sql))
+            .execute(&mut *self.inner)
+            .await
+            .map(drop)
+    }
+}
