@@ -12,7 +12,7 @@ use crate::support::database::{database_url, unique_schema};
 use crate::support::harness::{Harness, eventually, job, pool};
 
 /// In a database of its own, where no other test holds vacuum back or is published.
-async fn alone() -> Harness {
+pub async fn alone() -> Harness {
     let name = unique_schema();
     let create = AssertSqlSafe(format!("CREATE DATABASE {name}"));
     sqlx::raw_sql(create).execute(&pool().await).await.unwrap();

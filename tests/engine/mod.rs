@@ -5,6 +5,7 @@ mod database;
 mod enqueue;
 mod fairness;
 mod leases;
+mod migrations;
 mod operations;
 mod ordering;
 mod pooler;

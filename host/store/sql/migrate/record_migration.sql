@@ -1,0 +1,1 @@
+INSERT INTO turnwise.turnwise_migrations (version, name, breaking, checksum) VALUES (@version, @name, @breaking, @checksum)
