@@ -49,10 +49,11 @@ pub use deploy::Manifest;
 pub use engine::{Engine, EngineBuilder, Services};
 pub use error::{Error, Result};
 pub use model::{
-    Binding, BindingAction, Change, Check, Claim, ClassStatus, DEFAULT_CLASS, DEFAULT_QUEUE, Event,
-    EventKind, Failure, Health, Hold, HostPolicy, Invalid, KeyChange, KeySettings, Lease, Limits,
-    NewTask, Outcome, Payload, PolicySlot, PolicySource, QueueStatus, Rate, ScanReport, Selection,
-    Task, TaskRecord, TaskState, Timestamp, parse_duration,
+    Binding, BindingAction, Change, Check, Claim, ClassStatus, DEFAULT_CLASS, DEFAULT_QUEUE,
+    DeploymentSetting, DeploymentSettings, Event, EventKind, Failure, Health, Hold, HostPolicy,
+    Invalid, KeyChange, KeySettings, Lease, Limits, NewTask, Outcome, Payload, PolicySlot,
+    PolicySource, QueueStatus, Rate, ScanReport, Selection, Task, TaskRecord, TaskState, Timestamp,
+    parse_duration,
 };
 // For the binary, which is a crate of its own. It is no part of the API.
 #[doc(hidden)]

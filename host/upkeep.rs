@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::Result;
-use crate::model::Settings;
+use crate::deploy::Deployment;
 use crate::store::Store;
 
 /// Rows per statement, so that no transaction runs long.
@@ -19,8 +19,9 @@ const WALK_EVERY: Duration = Duration::from_secs(60);
 pub(crate) const IDLE_CLASS: Duration = Duration::from_hours(1);
 
 /// The background service. Returns whether another step at once would find more to remove.
-pub(crate) async fn step(store: &Store, settings: &Settings) -> Result<bool> {
+pub(crate) async fn step(store: &Store, deployment: &Deployment) -> Result<bool> {
     let mut tx = store.begin().await?;
+    let settings = deployment.current_settings(&mut tx).await?;
     let queues = tx.untidy_queues(WALK_EVERY).await?;
     let finished = tx.purge_finished(settings.retention, BATCH).await?;
     tx.commit().await?;

@@ -3,8 +3,8 @@
 
 ALTER TABLE turnwise.deployment
     -- NULL until an operator sets them.
-    ADD COLUMN retention               interval,
-    ADD COLUMN event_retention         interval,
+    ADD COLUMN retention               interval CHECK (retention >= '0'),
+    ADD COLUMN event_retention         interval CHECK (event_retention >= '0'),
     -- What holds meanwhile. A host that is told to keep history for longer raises these, so that a
     -- host that is told nothing does not delete it.
     ADD COLUMN default_retention       interval NOT NULL DEFAULT '24 hours',

@@ -49,11 +49,11 @@ struct Tuning {
     #[arg(env = "TURNWISE_MAX_CONNECTIONS", default_value_t = 10)]
     #[arg(value_parser = value_parser!(u32).range(1..=10_000))]
     max_connections: u32,
-    /// How long done and cancelled tasks are kept [default: 24h]
+    /// How long this process keeps done and cancelled tasks [default: as in `settings list`]
     #[arg(long, global = true, hide_short_help = true, value_name = "DURATION")]
     #[arg(env = "TURNWISE_RETENTION", value_parser = values::duration)]
     retention: Option<Duration>,
-    /// How long events are kept [default: 24h]
+    /// How long this process keeps events [default: as in `settings list`]
     #[arg(long, global = true, hide_short_help = true, value_name = "DURATION")]
     #[arg(env = "TURNWISE_EVENT_RETENTION", value_parser = values::duration)]
     event_retention: Option<Duration>,

@@ -3,17 +3,20 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::bind::{self, Vetted};
-use super::{Deployment, summarize};
+use super::{Deployment, settings, summarize};
 use crate::Result;
-use crate::model::{Binding, Change, Invalid, KeyChange, KeySettings, Payload, PolicySource};
+use crate::model::{
+    Binding, Change, DeploymentSetting, Invalid, KeyChange, KeySettings, Payload, PolicySource,
+};
 use crate::store::Tx;
 
-/// The policies and key settings that a deployment should have.
+/// The policies, key settings and settings that a deployment should have.
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Manifest {
     policies: Vec<PolicySource>,
     keys: Vec<KeyChange>,
+    settings: Vec<DeploymentSetting>,
     prune: bool,
 }
 
@@ -35,7 +38,15 @@ impl Manifest {
         self
     }
 
-    /// Also removes the bindings and lasting key settings that the manifest does not name.
+    /// Adds one of the deployment's settings. A later value for it replaces an earlier one.
+    pub fn setting(mut self, setting: DeploymentSetting) -> Self {
+        self.settings.retain(|old| old.name() != setting.name());
+        self.settings.push(setting);
+        self
+    }
+
+    /// Also removes the bindings and lasting key settings that the manifest does not name. The
+    /// deployment's settings stay, since returning a retention to its default could delete history.
     pub fn prune(self, prune: bool) -> Self {
         Self { prune, ..self }
     }
@@ -76,8 +87,12 @@ impl Deployment {
         let mut tx = self.store.begin_change().await?;
         let mut changes = apply_policies(&mut tx, &policies, manifest.prune).await?;
         changes.extend(apply_keys(&mut tx, &manifest.keys, manifest.prune).await?);
+        for setting in &manifest.settings {
+            changes.extend(settings::set(&mut tx, setting).await?);
+        }
         if commit && !changes.is_empty() {
             tx.commit().await?;
+            self.refresh().await?;
         }
         Ok(changes)
     }

@@ -1,4 +1,4 @@
-//! The deployment: which policies are bound, and which controls are set.
+//! The deployment: which policies are bound, and which controls and settings are set.
 //!
 //! Postgres holds the truth under one revision number. A host keeps a copy, and every claim and
 //! every retry decision compares the two numbers first.
@@ -9,6 +9,7 @@ mod faults;
 mod keys;
 mod loader;
 mod serving;
+mod settings;
 mod snapshot;
 
 use std::collections::HashMap;
@@ -20,6 +21,7 @@ pub(crate) use keys::summarize;
 use loader::Loader;
 pub(crate) use serving::Active;
 use serving::Serving;
+pub(crate) use settings::Overrides;
 use snapshot::{Scope, Snapshot};
 
 use crate::Result;
@@ -33,6 +35,7 @@ const CACHED_QUEUES: usize = 10_000;
 
 pub(crate) struct Deployment {
     store: Store,
+    overrides: Overrides,
     serving: Arc<Serving>,
     snapshot: Mutex<Arc<Snapshot>>,
     /// Held while the snapshot is read again, so that one claim does it for all.
@@ -77,14 +80,17 @@ impl RetryPlan {
 }
 
 impl Deployment {
-    pub async fn open(store: Store, sandbox: Sandbox) -> Result<Self> {
-        Ok(Self {
+    pub async fn open(store: Store, sandbox: Sandbox, overrides: Overrides) -> Result<Self> {
+        let deployment = Self {
             snapshot: Mutex::new(Arc::new(read_snapshot(&store).await?)),
             serving: Arc::new(Serving::new(Loader::new(store.clone(), sandbox))),
             refreshing: tokio::sync::Mutex::default(),
             controls: Mutex::default(),
+            overrides,
             store,
-        })
+        };
+        deployment.share_overrides().await;
+        Ok(deployment)
     }
 
     pub async fn plan(&self, queue: &str) -> Result<QueuePlan> {

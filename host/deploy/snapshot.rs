@@ -1,9 +1,9 @@
-//! What is bound and paused, as of one revision of the deployment.
+//! What is bound, paused and set, as of one revision of the deployment.
 
 use std::collections::{HashMap, HashSet};
 
 use crate::Result;
-use crate::model::{Binding, BindingAction, Payload, PolicySlot};
+use crate::model::{Binding, BindingAction, DeploymentSettings, Payload, PolicySlot};
 use crate::policy::{Builtin, digest};
 use crate::store::Tx;
 
@@ -14,6 +14,7 @@ pub(super) type Scope = (Option<String>, PolicySlot);
 pub(super) struct Snapshot {
     pub revision: i64,
     pub paused: HashSet<String>,
+    pub settings: DeploymentSettings,
     /// Every scope that has a history, and always both of the deployment's.
     pub wanted: HashMap<Scope, Wanted>,
 }
@@ -59,6 +60,7 @@ impl Snapshot {
         Ok(Self {
             revision,
             paused: tx.paused_queues().await?.into_iter().collect(),
+            settings: tx.settings().await?,
             wanted,
         })
     }

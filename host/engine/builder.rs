@@ -10,7 +10,7 @@ use sqlx::postgres::PgConnectOptions;
 use super::{Engine, Host};
 use crate::Result;
 use crate::claim::Waiting;
-use crate::deploy::Deployment;
+use crate::deploy::{Deployment, Overrides};
 use crate::model::{Invalid, Limits, Settings, Task, duration, names};
 use crate::policy::{Sandbox, SandboxLimits};
 use crate::retry::{Gate, GateDecision};
@@ -82,16 +82,20 @@ impl EngineBuilder {
         }
     }
 
-    /// How long done and cancelled tasks are kept. With zero, they are deleted as they finish, and
-    /// completions write no event. The shortest among the running hosts applies. Default: 24 hours.
+    /// How long this host keeps done and cancelled tasks. With zero, they are deleted as they
+    /// finish, and completions write no event. Default: the deployment's
+    /// [setting](crate::DeploymentSettings::retention), which is the better place for it.
+    ///
+    /// If this is shorter than the setting, the host warns that it deletes what others keep. If it
+    /// is longer and no operator has set the setting, [`build`](Self::build) raises that to match.
     pub fn retention(mut self, retention: Duration) -> Self {
-        self.settings.retention = retention;
+        self.settings.retention = Some(retention);
         self
     }
 
-    /// How long events are kept. Default: 24 hours.
+    /// How long this host keeps events; otherwise like [`retention`](Self::retention).
     pub fn event_retention(mut self, retention: Duration) -> Self {
-        self.settings.event_retention = retention;
+        self.settings.event_retention = Some(retention);
         self
     }
 
@@ -178,7 +182,8 @@ impl EngineBuilder {
         } else {
             store.check_version().await?;
         }
-        let deployment = Deployment::open(store.clone(), sandbox).await?;
+        let deployment =
+            Deployment::open(store.clone(), sandbox, Overrides::new(&settings)).await?;
         Ok(Engine(Arc::new(Host {
             store,
             deployment,
@@ -194,8 +199,12 @@ fn check(settings: &Settings) -> Result<(), Invalid> {
     names::check_name("host_name", &settings.host_name)?;
     Invalid::check_range("scan_batch", 4..=10_000, settings.scan_batch)?;
     Invalid::check_range("claim_tasks", 1..=100_000, settings.limits.claim_tasks)?;
-    duration::check("retention", settings.retention, Duration::ZERO)?;
-    duration::check("event_retention", settings.event_retention, Duration::ZERO)?;
+    for (name, own) in [
+        ("retention", settings.retention),
+        ("event_retention", settings.event_retention),
+    ] {
+        duration::check(name, own.unwrap_or_default(), Duration::ZERO)?;
+    }
     duration::check_positive("scan_interval", settings.scan_interval)?;
     duration::check_positive("poll_interval", settings.poll_interval)?;
     duration::check_positive("stall_timeout", settings.stall_timeout)

@@ -1,11 +1,11 @@
-//! For operators: policies, keys and pauses, and tasks that need a hand.
+//! For operators: policies, settings, keys and pauses, and tasks that need a hand.
 
 use super::Engine;
 use crate::Result;
 use crate::deploy::{HOST_SILENCE, Manifest, summarize};
 use crate::model::{
-    Binding, Change, EventKind, HostPolicy, KeyChange, KeySettings, PolicySlot, PolicySource,
-    Selection, Task, TaskState, names,
+    Binding, Change, DeploymentSetting, DeploymentSettings, EventKind, HostPolicy, KeyChange,
+    KeySettings, PolicySlot, PolicySource, Selection, Task, TaskState, names,
 };
 use crate::store::{Changes, TaskRow, Tx};
 
@@ -57,6 +57,20 @@ impl Engine {
         self.0.deployment.apply(manifest, false).await
     }
 
+    /// The settings that the deployment stores.
+    pub async fn settings(&self) -> Result<DeploymentSettings> {
+        let mut tx = self.0.store.begin().await?;
+        let settings = tx.settings().await?;
+        tx.commit().await?;
+        Ok(settings)
+    }
+
+    /// Changes one of the deployment's settings, and returns them all. Every other host follows
+    /// from its next claim, or within half a second if it is [started](Self::start).
+    pub async fn set_setting(&self, setting: DeploymentSetting) -> Result<DeploymentSettings> {
+        self.0.deployment.set_setting(&setting).await
+    }
+
     /// Changes a key's controls, from the very next claim on any host.
     pub async fn set_key(&self, change: &KeyChange) -> Result<KeySettings> {
         self.0.deployment.set_key(change).await
@@ -91,7 +105,7 @@ impl Engine {
     pub async fn cancel(&self, selection: &Selection) -> Result<Vec<Task>> {
         let (mut tx, rows) = self.lock_selected(selection).await?;
         let ids: Vec<i64> = rows.iter().map(|row| row.task.id).collect();
-        tx.cancel(&ids, self.0.settings.keeps_finished()).await?;
+        tx.cancel(&ids, self.0.deployment.keeps_finished()).await?;
         tx.commit().await?;
         let cancelled = |row: TaskRow| Task {
             state: TaskState::Cancelled,

@@ -83,7 +83,7 @@ impl Engine {
 
     /// One round of upkeep: folds markers, and removes what retention no longer keeps.
     pub async fn upkeep(&self) -> Result<()> {
-        while upkeep::step(&self.0.store, &self.0.settings).await? {}
+        while upkeep::step(&self.0.store, &self.0.deployment).await? {}
         Ok(())
     }
 

@@ -3,7 +3,7 @@ use uuid::Uuid;
 
 use super::Timestamp;
 
-/// Something that happened to a task or a policy.
+/// Something that happened to a task, a policy or a setting.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
@@ -12,13 +12,13 @@ pub struct Event {
     pub cursor: i64,
     /// What happened.
     pub kind: EventKind,
-    /// The task, unless it is about a policy.
+    /// The task, unless it is about a policy or a setting.
     pub task_id: Option<i64>,
     /// The task's latest claim at the time.
     pub execution_id: Option<Uuid>,
     /// The queue, unless it is about the whole deployment.
     pub queue: Option<String>,
-    /// The error, the reason for parking, or the policy concerned.
+    /// The error, the reason for parking, or the policy or setting concerned.
     pub reason: Option<String>,
     /// When it happened.
     #[cfg_attr(feature = "http", schema(value_type = String, format = DateTime))]
@@ -45,9 +45,12 @@ pub enum EventKind {
     PolicyChanged,
     /// A policy kept faulting, and its stand-in took over.
     PolicyQuarantined,
+    /// One of the deployment's settings changed.
+    SettingsChanged = 8,
     /// A kind that a later release wrote.
+    // serde wants it last, and a cast must still give the number that it was released with.
     #[serde(other)]
-    Unknown,
+    Unknown = 7,
 }
 
 impl EventKind {
@@ -61,6 +64,7 @@ impl EventKind {
             Self::Redriven => "redriven",
             Self::PolicyChanged => "policy_changed",
             Self::PolicyQuarantined => "policy_quarantined",
+            Self::SettingsChanged => "settings_changed",
             Self::Unknown => "unknown",
         }
     }

@@ -159,11 +159,11 @@ impl fmt::Display for Hold {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Change {
-    /// `policy` or `key`.
+    /// `policy`, `key` or `setting`.
     pub kind: &'static str,
     /// The queue; none for the whole deployment.
     pub queue: Option<String>,
-    /// The slot, or the key.
+    /// The slot, the key, or the setting's name.
     pub name: String,
     /// What was there.
     pub from: Option<String>,

@@ -6,8 +6,9 @@ use super::Limits;
 #[derive(Debug, Clone)]
 pub(crate) struct Settings {
     pub limits: Limits,
-    pub retention: Duration,
-    pub event_retention: Duration,
+    /// Without its own, a host follows the deployment's.
+    pub retention: Option<Duration>,
+    pub event_retention: Option<Duration>,
     pub scan_batch: u32,
     pub scan_interval: Duration,
     pub poll_interval: Duration,
@@ -15,19 +16,13 @@ pub(crate) struct Settings {
     pub host_name: String,
 }
 
-impl Settings {
-    pub fn keeps_finished(&self) -> bool {
-        !self.retention.is_zero()
-    }
-}
-
 impl Default for Settings {
     fn default() -> Self {
         let unique = uuid::Uuid::new_v4().simple().to_string();
         Self {
             limits: Limits::default(),
-            retention: Duration::from_hours(24),
-            event_retention: Duration::from_hours(24),
+            retention: None,
+            event_retention: None,
             scan_batch: 32,
             scan_interval: Duration::from_millis(500),
             poll_interval: Duration::from_secs(1),

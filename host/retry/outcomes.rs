@@ -58,7 +58,9 @@ impl Retries<'_> {
     /// Completes a batch without reading the tasks back: one statement when every lease is live.
     pub async fn complete_all(self, leases: &[Lease]) -> Result<Vec<Result<()>>> {
         let mut tx = self.store.begin().await?;
-        let completed = tx.complete(leases, self.settings.keeps_finished()).await?;
+        let completed = tx
+            .complete(leases, self.deployment.keeps_finished())
+            .await?;
         let results = if completed.len() == leases.len() {
             leases.iter().map(|_| Ok(())).collect()
         } else {
@@ -121,7 +123,7 @@ impl Retries<'_> {
         if !tasks.is_empty() {
             tx.complete(
                 &tasks.iter().map(Task::lease).collect::<Vec<_>>(),
-                self.settings.keeps_finished(),
+                self.deployment.keeps_finished(),
             )
             .await?;
         }

@@ -46,6 +46,7 @@ mod retention;
 mod retries;
 mod rows;
 mod schema;
+mod settings;
 #[cfg(feature = "http")]
 mod shares;
 mod status;

@@ -13,4 +13,5 @@ mod properties;
 mod released;
 mod retries;
 mod rollout;
+mod settings;
 mod upkeep;
