@@ -4,6 +4,9 @@
 
 TOOLS=$PWD/target/tools
 
+# The commit of release 0.1, against which compatibility is checked.
+RELEASE=b0b385e13e15accff581fd15c6e34d49962b0a0d
+
 say() { printf '==> %s\n' "$*" >&2; }
 die() { printf 'error: %s\n' "$*" >&2; exit 1; }
 have() { command -v "$1" >/dev/null 2>&1; }
@@ -128,4 +131,47 @@ need_python_tool() {
         touch "$venv/installed-$pin"
     done
     export PATH=$venv/bin:$PATH
+}
+
+need_semver_checks() {
+    local version=0.51.0
+    local root=$TOOLS/cargo-semver-checks-$version
+    if [[ ! -x $root/bin/cargo-semver-checks ]]; then
+        say "cargo-semver-checks is missing: compiling version $version into $root"
+        # Unoptimised: that saves far more time in compiling than it costs in one check.
+        cargo install --quiet cargo-semver-checks --version "$version" --locked --debug --root "$root" \
+            --config 'profile.dev.package."*".opt-level=0' --config profile.dev.debug=false >&2
+    fi
+    export PATH=$root/bin:$PATH
+}
+
+# The folder in which cargo keeps this checkout's compiled dependencies.
+build_directory() {
+    cargo metadata --no-deps --format-version 1 | sed -E 's/.*"build_directory":"([^"]*)".*/\1/'
+}
+
+# cargo_in_release ARGUMENT...: runs cargo on the release's source, with its output in
+# $RELEASE_TARGET. It shares this checkout's compiled dependencies, and overwrites nothing of it.
+RELEASE_TARGET=$TOOLS/release-$RELEASE/target
+cargo_in_release() (
+    source=$(dirname "$RELEASE_TARGET")
+    git cat-file -e "$RELEASE" || die "the release's commit is missing: run git fetch --unshallow"
+    mkdir -p "$source"
+    git archive "$RELEASE" | tar -x -C "$source"
+    # Today's versions of the dependencies are the ones that are already compiled.
+    cp Cargo.lock "$source"
+    CARGO_BUILD_BUILD_DIR=$(build_directory)
+    # Cargo would give the release's crates the file names of today's. Those built through a
+    # wrapper get names of their own, and `env` is one that does nothing.
+    export CARGO_BUILD_BUILD_DIR CARGO_TARGET_DIR=$RELEASE_TARGET RUSTC_WORKSPACE_WRAPPER=env
+    cd "$source" && cargo "$@"
+)
+
+# Sets RELEASED_BINARY to an unoptimised build of the release's `turnwise`.
+need_released_binary() {
+    export RELEASED_BINARY=$RELEASE_TARGET/debug/turnwise
+    [[ -x $RELEASED_BINARY ]] && return
+    say "The released binary is missing: building it from commit $RELEASE"
+    # With an example, the dependencies have the features that the tests give them.
+    cargo_in_release build --workspace --bin turnwise --example own-table >&2
 }

@@ -1,10 +1,10 @@
-//! Databases that earlier releases wrote must open whole.
+//! Databases that earlier releases wrote must open whole, and their components must still serve.
 
 use std::time::Duration;
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use turnwise::testing::ManualClock;
-use turnwise::{Selection, TaskState};
+use turnwise::{Failure, PolicySource, Selection, TaskState};
 
 use crate::support::database::{database_url, unique_schema};
 use crate::support::harness::{Harness, builder, job, keys};
@@ -90,4 +90,34 @@ async fn the_database_of_release_0_1_opens_and_carries_on() {
         (policy.interface.as_deref(), policy.faults),
         (Some("sharing"), 0)
     );
+}
+
+#[tokio::test]
+async fn the_components_of_release_0_1_bind_and_serve_without_a_fault() {
+    let harness = Harness::new().await;
+    let bind = async |interface: &str| {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/released/0.1");
+        let wasm = std::fs::read(format!("{folder}/{interface}.wasm")).unwrap();
+        let source = PolicySource::new(interface, wasm);
+        harness.use_policy(source).await.unwrap();
+    };
+    bind("retry").await;
+    for interface in ["ordering", "sharing"] {
+        bind(interface).await;
+        harness.fill(job("a"), 2).await;
+        harness.fill(job("b"), 1).await;
+
+        let tasks = harness.take(3).await;
+        let failed = harness.fail(tasks[0].lease(), Failure::new("busy")).await;
+
+        // The tenant that came last does not wait for the other's backlog.
+        assert!(keys(&tasks)[..2].contains(&"b"), "{interface}: {tasks:#?}");
+        assert_eq!(failed.unwrap().state, TaskState::RetryWait);
+        let bound = harness.policies().await.unwrap();
+        let bound: Vec<_> = bound
+            .iter()
+            .map(|policy| (policy.name.as_deref(), policy.faults))
+            .collect();
+        assert_eq!(bound, [(Some(interface), 0), (Some("retry"), 0)]);
+    }
 }

@@ -6,6 +6,7 @@ mod metrics;
 mod outage;
 mod polling;
 mod refusals;
+mod released;
 mod routes;
 mod serve;
 mod workers;
