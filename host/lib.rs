@@ -33,12 +33,14 @@ pub mod cluster;
 mod deploy;
 mod engine;
 mod error;
+mod failure_log;
 #[cfg(feature = "http")]
 pub mod http;
 mod model;
 pub mod own_tables;
 pub mod policy;
 mod retry;
+mod services;
 pub mod simulate;
 mod store;
 pub mod testing;
@@ -46,7 +48,7 @@ mod upkeep;
 pub mod worker;
 
 pub use deploy::Manifest;
-pub use engine::{Engine, EngineBuilder, Services};
+pub use engine::{Engine, EngineBuilder};
 pub use error::{Error, Result};
 pub use model::{
     Binding, BindingAction, Change, Check, Claim, ClassStatus, DEFAULT_CLASS, DEFAULT_QUEUE,
@@ -59,6 +61,7 @@ pub use model::{
 #[doc(hidden)]
 pub use model::text;
 pub use retry::GateDecision;
+pub use services::Services;
 
 #[cfg(all(doctest, feature = "cluster", feature = "http"))]
 #[doc = include_str!("../docs/embedding.md")]

@@ -201,14 +201,19 @@ impl Deployment {
         Ok(behind)
     }
 
-    /// The background service: catches up, and starts loading whatever is newly bound.
-    pub async fn step(&self) -> Result<bool> {
-        let changed = self.refresh().await?;
+    /// Starts loading whatever is newly bound.
+    pub async fn load_policies(&self) -> Result<()> {
         let snapshot = self.snapshot();
         for scope in snapshot.wanted.keys() {
             self.serving.get(&snapshot, scope).await?;
         }
-        Ok(changed)
+        Ok(())
+    }
+
+    /// The binding under which the queue's retries should have been decided.
+    pub fn retry_revision(&self, queue: &str) -> i64 {
+        let snapshot = self.snapshot();
+        snapshot.wanted[&snapshot.scope(queue, PolicySlot::Retry)].revision
     }
 
     /// Compiles the stand-ins, so that a policy's first fault does not cost a claim that time.

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::Engine;
 use crate::Result;
-use crate::model::{BindingAction, Check, Health};
+use crate::deploy::HOST_SILENCE;
+use crate::model::{BindingAction, Check, Health, Timestamp};
+use crate::store::ServiceHealth;
 
 /// A transaction older than this keeps enough dead rows around to matter.
 const OLD_TRANSACTION: Duration = Duration::from_secs(60);
@@ -12,7 +14,8 @@ const OLD_TRANSACTION: Duration = Duration::from_secs(60);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Engine {
-    /// Checks the schema, the pooler, notifications, old transactions and every bound policy.
+    /// Checks the schema, the pooler, notifications, old transactions, the background services and
+    /// every bound policy.
     pub async fn doctor(&self) -> Result<Vec<Check>> {
         let store = &self.0.store;
         let version = store.check_version().await?;
@@ -21,6 +24,8 @@ impl Engine {
             tx.server_version().await?,
             tx.old_transactions(OLD_TRANSACTION).await?,
         );
+        let (now, _) = tx.now_and_revision().await?;
+        let services = tx.service_health(HOST_SILENCE).await?;
         tx.commit().await?;
 
         let pooler = if store.is_pooled() {
@@ -50,6 +55,12 @@ impl Engine {
                 format!("{blocker} holds vacuum back; claims slow down until it ends"),
             ));
         }
+        if services.is_empty() {
+            let detail =
+                "no host has run them in the last hour, so no lease expires and no retry starts";
+            checks.push(check("services", Health::Warning, detail));
+        }
+        checks.extend(services.iter().map(|service| check_service(service, now)));
         for binding in self.policies().await? {
             let scope = binding
                 .queue
@@ -98,9 +109,9 @@ impl Engine {
             return warn("the pooler cannot carry them and no direct URL is set".into());
         }
         let round_trip = async {
-            let mut listener = self.0.store.listen(self.0.direct.as_ref()).await?;
+            let mut listener = self.listen().await?;
             self.0.store.probe().await?;
-            listener.next().await
+            Result::<_>::Ok(listener.next().await?)
         };
         match tokio::time::timeout(PROBE_TIMEOUT, round_trip).await {
             Ok(Ok(_)) => check("notifications", Health::Ok, "they arrive"),
@@ -108,6 +119,27 @@ impl Engine {
             Err(_) => warn("a test notification did not arrive".into()),
         }
     }
+}
+
+fn check_service(health: &ServiceHealth, now: Timestamp) -> Check {
+    let last_success = health
+        .succeeded_at
+        .map_or("has yet to succeed".into(), |at| {
+            let age = Duration::from_secs((now - at).num_seconds().max(0) as u64);
+            format!("last succeeded {} ago", humantime::format_duration(age))
+        });
+    let (status, state) = match (&health.failure, health.hosts) {
+        (Some(failure), _) => (Health::Warning, format!("is failing on {failure}")),
+        (None, 0) => (Health::Warning, "no host runs it now".into()),
+        (None, 1) => (Health::Ok, "runs on 1 host".into()),
+        (None, hosts) => (Health::Ok, format!("runs on {hosts} hosts")),
+    };
+    let service = &health.service;
+    check(
+        "services",
+        status,
+        format!("{service} {last_success}, and {state}"),
+    )
 }
 
 fn check(check: &'static str, status: Health, detail: impl Into<String>) -> Check {

@@ -13,7 +13,6 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use builder::EngineBuilder;
-pub use services::Services;
 use sqlx::PgPool;
 use sqlx::postgres::PgConnectOptions;
 

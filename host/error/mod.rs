@@ -2,6 +2,7 @@
 
 mod duplicate;
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::time::Duration;
 
@@ -184,6 +185,13 @@ pub(crate) async fn within<T, E: Into<Error>>(
         Ok(result) => result.map_err(Into::into),
         Err(_) => Err(Error::TimedOut { operation, limit }),
     }
+}
+
+/// What a caught panic said.
+pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    let message = formatted.or(panic.downcast_ref::<&str>().copied());
+    message.unwrap_or("no message")
 }
 
 /// A spawned task's result.

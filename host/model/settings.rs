@@ -16,6 +16,14 @@ pub(crate) struct Settings {
     pub host_name: String,
 }
 
+impl Settings {
+    /// How long background work waits for the database before it tries another connection. A
+    /// frozen host may hold a lock for the stall timeout, so this is no shorter.
+    pub fn deadline(&self) -> Duration {
+        self.stall_timeout.max(Duration::from_secs(10))
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         let unique = uuid::Uuid::new_v4().simple().to_string();

@@ -3,7 +3,7 @@
 use super::hearing::Hearing;
 use super::{Retries, isolating};
 use crate::Result;
-use crate::model::{Failure, TaskState};
+use crate::model::{Failure, TaskState, Timestamp};
 use crate::store::{Changes, Ending};
 
 pub(crate) const DEADLINE_PASSED: &str = "parked: deadline passed";
@@ -11,37 +11,54 @@ pub(crate) const DEADLINE_PASSED: &str = "parked: deadline passed";
 /// Tasks per transaction.
 const BATCH: usize = 100;
 
-/// Verdicts called back per queue and pass.
-const CALL_BACK: u32 = 10_000;
+/// Leases per page, and deadlines too.
+const PAGE: usize = 1000;
+
+/// Verdicts reopened per page.
+const REOPENED: u32 = 10_000;
+
+/// How far one walk over all that has expired has come. It goes through every candidate, so tasks
+/// that it must leave alone, because they are locked, hide no others.
+#[derive(Default)]
+pub(crate) struct ExpiryRound {
+    /// Expired leases that are listed and not yet looked at.
+    leases: Vec<i64>,
+    /// The last overdue task that was looked at, while more may follow it.
+    last_overdue: Option<(Timestamp, i64)>,
+}
 
 impl Retries<'_> {
-    /// Goes through every candidate, so tasks that it must leave alone hide no others.
-    pub(super) async fn expire(self) -> Result<()> {
-        let mut hearing = Hearing::begin(self.deployment, &self.settings.limits).await?;
-        let expired = hearing.tx.expired_leases().await?;
-        let mut overdue = hearing.tx.overdue(None, BATCH).await?;
-        for (queue, oldest) in hearing.tx.oldest_verdicts().await? {
-            let current = hearing.revision(&queue);
-            if oldest < current {
-                hearing
-                    .tx
-                    .reopen_verdicts(&queue, current, CALL_BACK)
-                    .await?;
+    /// Deals with a page of each kind, so that a flood of deadlines delays no lease. Returns whether
+    /// the round goes on; if not, the next call begins another.
+    pub async fn expire_page(self, round: &mut ExpiryRound) -> Result<bool> {
+        let mut overdue = Vec::new();
+        if round.leases.is_empty() || round.last_overdue.is_some() {
+            let mut hearing = Hearing::begin(self.deployment, &self.settings.limits).await?;
+            if round.leases.is_empty() {
+                round.leases = hearing.tx.expired_leases().await?;
             }
+            overdue = hearing.tx.overdue(round.last_overdue, PAGE).await?;
+            let mut left = REOPENED;
+            for (queue, oldest) in hearing.tx.oldest_verdicts().await? {
+                let current = hearing.revision(&queue);
+                if oldest < current && left > 0 {
+                    left -= hearing.tx.reopen_verdicts(&queue, current, left).await? as u32;
+                }
+            }
+            hearing.commit().await?;
         }
-        hearing.commit().await?;
 
-        for ids in expired.chunks(BATCH) {
+        // The round moves on first, so that a page which always fails cannot hold it up.
+        round.last_overdue = overdue.get(PAGE - 1).copied();
+        let leases: Vec<i64> = round.leases.drain(..PAGE.min(round.leases.len())).collect();
+        let overdue: Vec<i64> = overdue.into_iter().map(|(_, id)| id).collect();
+        for ids in leases.chunks(BATCH) {
             isolating(ids, |ids| self.expire_leases(ids)).await?;
         }
-        while let Some(&last) = overdue.last() {
-            let ids: Vec<i64> = overdue.iter().map(|(_, id)| *id).collect();
-            isolating(&ids, |ids| self.park_overdue(ids)).await?;
-            let mut tx = self.store.begin().await?;
-            overdue = tx.overdue(Some(last), BATCH).await?;
-            tx.commit().await?;
+        for ids in overdue.chunks(BATCH) {
+            isolating(ids, |ids| self.park_overdue(ids)).await?;
         }
-        Ok(())
+        Ok(!round.leases.is_empty() || round.last_overdue.is_some())
     }
 
     async fn expire_leases(self, ids: Vec<i64>) -> Result<()> {

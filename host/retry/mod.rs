@@ -7,7 +7,7 @@ mod outcomes;
 pub(crate) mod ruling;
 mod scan;
 
-pub(crate) use expiry::DEADLINE_PASSED;
+pub(crate) use expiry::{DEADLINE_PASSED, ExpiryRound};
 pub(crate) use gate::Gate;
 pub use gate::GateDecision;
 
@@ -29,14 +29,6 @@ pub(crate) struct Retries<'a> {
 pub(crate) struct Pass {
     pub report: ScanReport,
     pub more: bool,
-}
-
-impl Retries<'_> {
-    /// The background service: one pass over expired leases, deadlines and retries.
-    pub async fn step(self) -> Result<Pass> {
-        self.expire().await?;
-        self.pass(self.settings.scan_batch).await
-    }
 }
 
 /// Settles `ids` in one transaction. If that fails, each gets one of its own, so that one item's

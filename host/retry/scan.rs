@@ -6,6 +6,7 @@
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
@@ -37,7 +38,7 @@ impl Retries<'_> {
         self.pass(usual.max(least)).await
     }
 
-    pub(super) async fn pass(self, limit: u32) -> Result<Pass> {
+    pub async fn pass(self, limit: u32) -> Result<Pass> {
         let mut tx = self.store.begin().await?;
         let (ids, more) = tx.select_and_stamp(limit).await?;
         tx.commit().await?;
@@ -112,13 +113,23 @@ impl Retries<'_> {
         Ok(report)
     }
 
+    /// How long the gate can hold one pass up.
+    pub fn longest_wait_for_gate(self) -> Duration {
+        let for_each_retry = self.gate.map_or(Duration::ZERO, |_| self.gate_timeout());
+        for_each_retry * self.settings.scan_batch
+    }
+
+    fn gate_timeout(self) -> Duration {
+        self.settings.stall_timeout / 2
+    }
+
     /// `None` if the gate panicked or hung, neither of which may stop the scan.
     async fn ask_gate(self, task: &Task) -> Option<GateDecision> {
         let Some(gate) = self.gate else {
             return Some(GateDecision::Offer);
         };
         let asking = AssertUnwindSafe(async { gate(task.clone()).await }).catch_unwind();
-        let problem = match timeout(self.settings.stall_timeout / 2, asking).await {
+        let problem = match timeout(self.gate_timeout(), asking).await {
             Ok(Ok(decision)) => return Some(decision),
             Ok(Err(_)) => "panicked",
             Err(_) => "did not answer in time",

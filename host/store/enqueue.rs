@@ -24,9 +24,7 @@ impl Store {
         let mut tx: Tx<'_> = match outer {
             Some(outer) if single => return self.insert(outer, tasks, 0).await,
             None if single && !self.is_pooled() => {
-                return self
-                    .insert(&mut *self.pool().acquire().await?, tasks, 0)
-                    .await;
+                return self.insert(&mut *self.acquire().await?, tasks, 0).await;
             }
             Some(outer) => self.savepoint(outer).await?,
             None => self.begin_unpinned().await?,

@@ -28,6 +28,7 @@ mod bindings;
 mod changes;
 mod classes;
 mod clock;
+mod connection;
 mod deployment;
 mod diagnosis;
 mod enqueue;
@@ -46,6 +47,7 @@ mod retention;
 mod retries;
 mod rows;
 mod schema;
+mod services;
 mod settings;
 #[cfg(feature = "http")]
 mod shares;
@@ -66,9 +68,11 @@ pub(crate) use backlog::{Address, Reach};
 pub(crate) use bindings::NewBinding;
 pub(crate) use changes::{Changes, Ending};
 pub(crate) use classes::{Pending, QueueRow};
+pub(crate) use connection::{Connection, Deadline};
 pub(crate) use locks::{Lock, fingerprint};
-pub(crate) use notices::Notice;
+pub(crate) use notices::{Listener, Notice};
 pub(crate) use retries::Retry;
+pub(crate) use services::{ServiceHealth, ServiceReport};
 #[cfg(feature = "http")]
 pub(crate) use shares::Share;
 pub(crate) use task_row::TaskRow;
@@ -107,11 +111,14 @@ impl Store {
             Some(pooled) => pooled,
             None => pooler::detect(&pool).await?,
         };
-        let begin = format!(
+        let mut begin = format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL jit = off; \
              SET LOCAL idle_in_transaction_session_timeout = {}",
             stall_timeout.as_millis().min(i32::MAX as u128)
         );
+        if let Some(check) = connection::hang_up_check(&pool).await? {
+            begin = format!("{begin}; {check}");
+        }
         Ok(Self(Arc::new(Shared {
             pool,
             schema,

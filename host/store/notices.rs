@@ -1,6 +1,7 @@
 //! Wake-ups from other hosts, by LISTEN and NOTIFY.
 
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
+use sqlx::{Acquire, Connection};
 
 use super::{Result, Store, sql};
 
@@ -58,6 +59,6 @@ impl Listener {
 
     /// A round trip, to find a connection that has gone silent.
     pub async fn ping(&mut self) -> Result<()> {
-        sqlx::raw_sql("SELECT").execute(&mut self.0).await.map(drop)
+        self.0.acquire().await?.ping().await
     }
 }

@@ -1,10 +1,12 @@
 //! The ways to begin a transaction, and to run statements in it.
 
+use std::ops::{Deref, DerefMut};
+
 use futures_util::TryStreamExt;
 use sqlx::postgres::PgRow;
-use sqlx::{Acquire, AssertSqlSafe, Postgres, Transaction};
+use sqlx::{Acquire, PgConnection, Postgres, Transaction};
 
-use super::{Lock, Result, Statement, Store};
+use super::{Connection, Lock, Result, Statement, Store};
 
 /// Leaves the planner only index scans and nested loops, whatever the statistics say.
 const PINNED_PLANS: &str = "SET LOCAL plan_cache_mode = force_generic_plan; \
@@ -14,7 +16,33 @@ const PINNED_PLANS: &str = "SET LOCAL plan_cache_mode = force_generic_plan; \
 /// A transaction, through which every table is reached.
 pub(crate) struct Tx<'c> {
     pub(super) store: Store,
-    pub(super) inner: Transaction<'c, Postgres>,
+    pub(super) inner: Inner<'c>,
+}
+
+/// Either kind rolls back when it is dropped.
+pub(super) enum Inner<'c> {
+    Own(Connection),
+    Savepoint(Transaction<'c, Postgres>),
+}
+
+impl Deref for Inner<'_> {
+    type Target = PgConnection;
+
+    fn deref(&self) -> &PgConnection {
+        match self {
+            Self::Own(connection) => connection,
+            Self::Savepoint(savepoint) => savepoint,
+        }
+    }
+}
+
+impl DerefMut for Inner<'_> {
+    fn deref_mut(&mut self) -> &mut PgConnection {
+        match self {
+            Self::Own(connection) => connection,
+            Self::Savepoint(savepoint) => savepoint,
+        }
+    }
 }
 
 impl Store {
@@ -50,22 +78,33 @@ impl Store {
     pub async fn savepoint<'c>(&self, outer: &'c mut Transaction<'_, Postgres>) -> Result<Tx<'c>> {
         Ok(Tx {
             store: self.clone(),
-            inner: outer.begin().await?,
+            inner: Inner::Savepoint(outer.begin().await?),
         })
     }
 
     pub(super) async fn begin_with(&self, settings: &str) -> Result<Tx<'static>> {
-        let statement = AssertSqlSafe(format!("{}; {settings}", self.0.begin));
+        let statements = format!("{}; {settings}", self.0.begin);
         Ok(Tx {
             store: self.clone(),
-            inner: self.0.pool.begin_with(statement).await?,
+            inner: Inner::Own(self.acquire_and_begin(&statements).await?),
         })
     }
 }
 
 impl Tx<'_> {
     pub async fn commit(self) -> Result<()> {
-        self.inner.commit().await
+        match self.inner {
+            Inner::Own(mut connection) => connection.end("COMMIT").await,
+            Inner::Savepoint(savepoint) => savepoint.commit().await,
+        }
+    }
+
+    /// Unlike a drop, this waits until the locks are released.
+    pub(super) async fn rollback(self) -> Result<()> {
+        match self.inner {
+            Inner::Own(mut connection) => connection.end("ROLLBACK").await,
+            Inner::Savepoint(savepoint) => savepoint.rollback().await,
+        }
     }
 
     /// Returns how many rows the statement wrote.

@@ -8,14 +8,15 @@ use super::{Result, Store, sql};
 const VACUUM: &str = "VACUUM (SKIP_LOCKED, PARALLEL 0) turnwise.tasks";
 
 impl Store {
-    pub async fn vacuum_if_bloated(&self) -> Result<()> {
+    pub async fn tasks_are_bloated(&self) -> Result<bool> {
         let mut tx = self.begin().await?;
-        let bloated: bool = tx.one(sql!("tasks/is_bloated")).await?.try_get("bloated")?;
+        let bloated = tx.one(sql!("tasks/is_bloated")).await?.try_get("bloated")?;
         tx.commit().await?;
-        if bloated {
-            let vacuum = sqlx::raw_sql(self.in_schema(VACUUM));
-            vacuum.execute(self.pool()).await?;
-        }
-        Ok(())
+        Ok(bloated)
+    }
+
+    pub async fn vacuum_tasks(&self) -> Result<()> {
+        let vacuum = sqlx::raw_sql(self.in_schema(VACUUM));
+        vacuum.execute(&mut *self.acquire().await?).await.map(drop)
     }
 }

@@ -11,7 +11,7 @@ use super::Context;
 use super::ledger::Claimed;
 use super::run::Running;
 use crate::backoff::Backoff;
-use crate::error::within;
+use crate::failure_log::FailureLog;
 use crate::model::duration::interval;
 use crate::{Claim, Outcome, Task};
 
@@ -25,17 +25,19 @@ impl Running {
         let mut claim = claim.wait(WAIT);
         let mut runners = JoinSet::new();
         let mut backoff = Backoff::default();
+        let mut log = FailureLog::new(format!("a claim on the queue {}", claim.queue));
         while let Some(room) = stop.run_until_cancelled(self.ledger.room()).await {
             claim.max = (room as u32).min(engine.limits().claim_tasks);
             let claiming = engine.claim_until(&claim, stop.cancelled());
-            let (tasks, asked) = match within(2 * WAIT, "a claim", claiming).await {
+            let (tasks, asked) = match engine.store().within(2 * WAIT, "a claim", claiming).await {
                 Ok(claimed) => claimed,
                 Err(error) => {
-                    tracing::warn!(queue = claim.queue, %error, "cannot claim; trying again");
+                    log.failed(&error);
                     stop.run_until_cancelled(backoff.pause()).await;
                     continue;
                 }
             };
+            log.succeeded();
             backoff.reset();
             let claimed = |task| Claimed {
                 start_by: time_left(&task, claim.lease).and_then(|left| asked.checked_add(left)),

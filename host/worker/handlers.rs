@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::{sleep, timeout};
 
 use super::{Context, Worker};
+use crate::error::panic_message;
 use crate::model::duration;
 use crate::{Failure, Invalid, Outcome, Task};
 
@@ -127,9 +128,7 @@ impl Worker {
 }
 
 fn panicked(panic: &(dyn Any + Send)) -> Failure {
-    let formatted = panic.downcast_ref::<String>().map(String::as_str);
-    let message = formatted.or(panic.downcast_ref::<&str>().copied());
-    let message = message.unwrap_or("no message");
+    let message = panic_message(panic);
     Failure::new(format!("the handler panicked: {message}")).kind("panic")
 }
 

@@ -2,15 +2,19 @@
 
 use std::sync::Arc;
 
-use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
+use tokio::time::{Instant, MissedTickBehavior, interval};
 
 use super::ledger::Held;
 use super::run::Running;
+use crate::failure_log::FailureLog;
 use crate::{Failure, Lease, Result};
 
 impl Running {
     pub(super) async fn keep_leases(self: Arc<Self>) {
-        let lease = self.worker.claim.lease;
+        let (engine, lease) = (&self.worker.engine, self.worker.claim.lease);
+        // A connection that has gone silent is given up while there is time to try another.
+        let limit = engine.settings().deadline().min(lease / 2);
+        let mut log = FailureLog::new("renewing leases");
         let mut ticks = interval(lease / 4);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
@@ -21,13 +25,18 @@ impl Running {
             if due.is_empty() {
                 continue;
             }
-            // A connection that has gone silent is given up while there is time to try another.
-            let error = match timeout(lease / 2, self.renew(&due)).await {
-                Ok(Ok(())) => continue,
-                Ok(Err(error)) => error.to_string(),
-                Err(_) => "no answer in half a lease".into(),
+            let error = match engine
+                .store()
+                .within(limit, "a heartbeat", self.renew(&due))
+                .await
+            {
+                Ok(()) => {
+                    log.succeeded();
+                    continue;
+                }
+                Err(error) => error,
             };
-            tracing::warn!(%error, "cannot renew leases");
+            log.failed(&error);
             // Hosts that still reach the database may give these tasks to others now.
             for held in due.iter().filter(|held| held.renewed.elapsed() >= lease) {
                 lose(held, format!("cannot renew the lease: {error}"));

@@ -10,6 +10,8 @@ use tokio::time::{sleep, timeout};
 
 use super::run::{Running, spawn};
 use crate::backoff::Backoff;
+use crate::failure_log::FailureLog;
+use crate::store::Deadline;
 use crate::{Lease, Outcome, Result};
 
 /// Bounds how long one transaction holds its tasks locked.
@@ -57,25 +59,32 @@ impl Running {
 
     /// If the batch fails for good, each outcome gets a transaction of its own.
     async fn record(&self, batch: &[(Lease, Outcome)]) {
-        if batch.len() > 1 && self.write_patiently(batch).await.is_ok() {
+        if batch.len() > 1 && self.write_with_retries(batch).await.is_ok() {
             return;
         }
         for outcome in batch {
-            if let Err(error) = self.write_patiently(slice::from_ref(outcome)).await {
+            if let Err(error) = self.write_with_retries(slice::from_ref(outcome)).await {
                 tracing::error!(task = outcome.0.id, %error, "cannot record an outcome; the lease will expire");
             }
         }
     }
 
-    async fn write_patiently(&self, batch: &[(Lease, Outcome)]) -> Result<()> {
+    /// A try that timed out may have been committed, but repeating an outcome changes nothing.
+    async fn write_with_retries(&self, batch: &[(Lease, Outcome)]) -> Result<()> {
+        let engine = &self.worker.engine;
+        let mut deadline = Deadline::new(engine.settings().deadline());
         let mut backoff = Backoff::default();
+        let mut log = FailureLog::new("recording outcomes");
         loop {
-            match self.write(batch).await {
-                Err(error) if error.is_transient() && !self.worker.engine.pool().is_closed() => {
-                    tracing::warn!(outcomes = batch.len(), %error, "cannot record outcomes; trying again");
+            match deadline
+                .run(engine.store(), "a write", self.write(batch))
+                .await
+            {
+                Err(error) if error.is_transient() && !engine.pool().is_closed() => {
+                    log.failed(&error);
                     backoff.pause().await;
                 }
-                ended => return ended,
+                ended => return ended.inspect(|()| log.succeeded()),
             }
         }
     }

@@ -7,7 +7,9 @@ mod handlers;
 mod leases;
 mod own_tables;
 mod proxy;
+mod services;
 mod shutdown;
+mod silence;
 mod sql_enqueue;
 mod wakeups;
 

@@ -72,7 +72,7 @@ impl Store {
             let Some(blockers) = watch.blockers_behind(&error) else {
                 return Err(error);
             };
-            tx.inner.rollback().await?;
+            tx.rollback().await?;
             let schema = self.schema();
             if began.elapsed() >= patience {
                 return Err(Error::Schema(format!(

@@ -1,0 +1,198 @@
+//! Borrows connections from the application's pool, and never leaves a silent one in it.
+//!
+//! A connection can stay open and carry nothing, as after a failover or behind a proxy that lost
+//! its state. sqlx has no defence: it pings each connection that is dropped, waits for the answer
+//! without a limit, and counts the connection against the pool's size meanwhile. So giving up on
+//! a statement would cost the pool a connection for good.
+//!
+//! Here, a connection that is dropped has [`ANSWER_WITHIN`] to roll back and answer that ping, and
+//! is closed otherwise. That makes it safe to drop any future of the store, at a deadline or not.
+
+use std::ops::{Deref, DerefMut};
+use std::time::Duration;
+
+use sqlx::pool::PoolConnection;
+use sqlx::{AssertSqlSafe, Executor, PgConnection, PgPool, Postgres};
+use tokio::runtime::Handle;
+use tokio::time::timeout;
+
+use super::{Result, Store};
+use crate::backoff::Backoff;
+use crate::error::{Error, within};
+
+/// How long a connection may take over a ping or a rollback before it counts as silent.
+const ANSWER_WITHIN: Duration = Duration::from_secs(2);
+
+/// The same for a `BEGIN`, which may also be waiting for a lock or for a pooler.
+const BEGIN_WITHIN: Duration = Duration::from_secs(5);
+
+/// A connection of the pool. Dropping it returns it if it is sound, and closes it if not.
+pub(crate) struct Connection {
+    /// `None` only while it is being dropped.
+    pooled: Option<PoolConnection<Postgres>>,
+    /// Set this before sending `BEGIN`, and clear it once `COMMIT` or `ROLLBACK` has succeeded.
+    pub(super) in_transaction: bool,
+}
+
+impl Store {
+    /// The only way in which the store takes a connection from the pool.
+    pub(super) async fn acquire(&self) -> Result<Connection> {
+        let pool = self.pool();
+        // Unless told not to, the pool pings an idle connection before it lends it. Giving up on
+        // that closes the connection. Waiting for a busy or a new one must not be cut short.
+        if pool.num_idle() > 0 {
+            match timeout(ANSWER_WITHIN, pool.acquire()).await {
+                Ok(acquired) => return acquired.map(Connection::new),
+                Err(_) => self.close_silent_connections(),
+            }
+        }
+        pool.acquire().await.map(Connection::new)
+    }
+
+    /// A connection that has run `statements`, the first of which is a `BEGIN`.
+    ///
+    /// A pool that does not ping may lend a connection that went silent while it was idle. Nothing
+    /// is done yet, so the transaction begins again on one that is new or has just answered.
+    pub(super) async fn acquire_and_begin(&self, statements: &str) -> Result<Connection> {
+        let mut connection = self.acquire().await?;
+        if let Ok(begun) = timeout(BEGIN_WITHIN, connection.begin(statements)).await {
+            return begun.map(|()| connection);
+        }
+        tracing::debug!("a transaction is slow to begin; trying another connection");
+        drop(connection);
+        self.close_silent_connections();
+        let mut connection = self.acquire().await?;
+        connection.begin(statements).await?;
+        Ok(connection)
+    }
+
+    /// Runs `work` for at most `limit`. What silenced its connection has probably silenced the
+    /// idle ones too, so a timeout also clears the pool of those.
+    pub async fn within<T, E: Into<Error>>(
+        &self,
+        limit: Duration,
+        operation: &'static str,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> crate::Result<T> {
+        let result = within(limit, operation, work).await;
+        if let Err(Error::TimedOut { .. }) = result {
+            self.close_silent_connections();
+        }
+        result
+    }
+
+    /// Tests all idle connections at once, in the background, by borrowing and dropping them.
+    fn close_silent_connections(&self) {
+        let pool = self.pool();
+        for idle in (0..pool.num_idle()).map_while(|_| pool.try_acquire()) {
+            drop(Connection::new(idle));
+        }
+    }
+}
+
+/// The time limits for the tries of one operation. Each timeout doubles the limit, so that work
+/// which is slow, and not stuck, gets done in the end.
+pub(crate) struct Deadline {
+    limit: Duration,
+    later_limits: Backoff,
+}
+
+impl Deadline {
+    pub fn new(limit: Duration) -> Self {
+        let later_limits = Backoff::new(limit.saturating_mul(2), limit.saturating_mul(16));
+        Self {
+            limit,
+            later_limits,
+        }
+    }
+
+    /// One try, as [`Store::within`] makes it.
+    pub async fn run<T>(
+        &mut self,
+        store: &Store,
+        operation: &'static str,
+        work: impl Future<Output = crate::Result<T>>,
+    ) -> crate::Result<T> {
+        let result = store.within(self.limit, operation, work).await;
+        if let Err(Error::TimedOut { .. }) = result {
+            self.limit = self.later_limits.next_pause();
+        }
+        result
+    }
+}
+
+/// The statement that makes a transaction's backend notice that its connection was closed, if the
+/// server can. One that waits for a lock would not, and each new try would leave one more behind.
+pub(super) async fn hang_up_check(pool: &PgPool) -> Result<Option<&'static str>> {
+    const CHECK: &str = "SET LOCAL client_connection_check_interval = '1s'";
+    // Postgres refuses the setting on Windows, and version 14 does so everywhere but on Linux.
+    const TRIAL: &str = "SELECT set_config('client_connection_check_interval', '1s', true)";
+    match pool.execute(TRIAL).await {
+        Ok(_) => Ok(Some(CHECK)),
+        Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some("22023") => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+impl Connection {
+    fn new(pooled: PoolConnection<Postgres>) -> Self {
+        Self {
+            pooled: Some(pooled),
+            in_transaction: false,
+        }
+    }
+
+    /// Runs `statements`, the first of which is a `BEGIN`.
+    pub(super) async fn begin(&mut self, statements: &str) -> Result<()> {
+        self.in_transaction = true;
+        self.execute(AssertSqlSafe(statements)).await.map(drop)
+    }
+
+    /// Runs `COMMIT` or `ROLLBACK`.
+    pub(super) async fn end(&mut self, statement: &'static str) -> Result<()> {
+        self.execute(statement).await?;
+        self.in_transaction = false;
+        Ok(())
+    }
+}
+
+impl Deref for Connection {
+    type Target = PgConnection;
+
+    fn deref(&self) -> &PgConnection {
+        self.pooled.as_ref().expect("taken only by drop")
+    }
+}
+
+impl DerefMut for Connection {
+    fn deref_mut(&mut self) -> &mut PgConnection {
+        self.pooled.as_mut().expect("taken only by drop")
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        let Some(mut pooled) = self.pooled.take() else {
+            return;
+        };
+        let Ok(runtime) = Handle::try_current() else {
+            return drop(pooled.detach());
+        };
+        let in_transaction = self.in_transaction;
+        if in_transaction {
+            // Unless the rollback succeeds, the next borrower would find itself in this transaction.
+            pooled.close_on_drop();
+        }
+        runtime.spawn(async move {
+            let hand_back = async {
+                if !in_transaction || pooled.execute("ROLLBACK").await.is_ok() {
+                    // What sqlx's own drop spawns. Dropping this future closes the connection.
+                    pooled.return_to_pool().await;
+                }
+            };
+            if timeout(ANSWER_WITHIN, hand_back).await.is_err() {
+                tracing::debug!("closed a connection that did not answer");
+            }
+        });
+    }
+}
