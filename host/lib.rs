@@ -36,6 +36,7 @@ mod error;
 mod failure_log;
 #[cfg(feature = "http")]
 pub mod http;
+mod lifecycle;
 mod model;
 pub mod own_tables;
 pub mod policy;

@@ -18,6 +18,7 @@ use sqlx::postgres::PgConnectOptions;
 
 use crate::claim::Waiting;
 use crate::deploy::Deployment;
+use crate::lifecycle::Lifecycle;
 use crate::model::{Limits, Settings};
 use crate::retry::{Gate, Retries};
 use crate::store::Store;
@@ -60,6 +61,14 @@ impl Engine {
 
     pub(crate) fn store(&self) -> &Store {
         &self.0.store
+    }
+
+    pub(crate) fn lifecycle(&self) -> Lifecycle<'_> {
+        Lifecycle {
+            store: &self.0.store,
+            deployment: &self.0.deployment,
+            settings: &self.0.settings,
+        }
     }
 
     pub(crate) fn retries(&self) -> Retries<'_> {

@@ -3,11 +3,12 @@
 use super::Engine;
 use crate::Result;
 use crate::deploy::{HOST_SILENCE, Manifest, summarize};
+use crate::lifecycle::Action;
 use crate::model::{
-    Binding, Change, DeploymentSetting, DeploymentSettings, EventKind, HostPolicy, KeyChange,
-    KeySettings, PolicySlot, PolicySource, Selection, Task, TaskState, names,
+    Binding, Change, DeploymentSetting, DeploymentSettings, HostPolicy, KeyChange, KeySettings,
+    PolicySlot, PolicySource, Selection, Task, names,
 };
-use crate::store::{Changes, TaskRow, Tx};
+use crate::store::Tx;
 
 impl Engine {
     /// Binds a policy on every host. Binding what is already bound changes nothing; a policy or
@@ -100,84 +101,22 @@ impl Engine {
         self.0.deployment.set_paused(queue, false).await
     }
 
-    /// Cancels the selected live tasks in one transaction, and returns them. A running task's slot
-    /// is free at once; its worker learns of it at the next heartbeat, as a lost lease.
+    /// Cancels the selected live tasks, and returns them. A running task's slot is free at once;
+    /// its worker learns of it at the next heartbeat, as a lost lease.
+    ///
+    /// Each transaction takes up to 1,000 tasks or 16 MiB. After an error, repeat the call for the
+    /// rest. To bound the memory that the result takes, call it with a [`Selection::limit`].
     pub async fn cancel(&self, selection: &Selection) -> Result<Vec<Task>> {
-        let (mut tx, rows) = self.lock_selected(selection).await?;
-        let ids: Vec<i64> = rows.iter().map(|row| row.task.id).collect();
-        tx.cancel(&ids, self.0.deployment.keeps_finished()).await?;
-        tx.commit().await?;
-        let cancelled = |row: TaskRow| Task {
-            state: TaskState::Cancelled,
-            lease_expires_at: None,
-            retry_at: None,
-            reason: None,
-            ..row.task
-        };
-        Ok(rows.into_iter().map(cancelled).collect())
+        self.lifecycle().change_all(Action::Cancel, selection).await
     }
 
-    /// Makes the parked ones among the selected tasks ready again in one transaction, with their
-    /// attempts and retry window reset and a passed deadline dropped, and returns them.
-    /// One whose unique key a live task has taken meanwhile is returned still parked.
+    /// Makes the parked ones among the selected tasks ready again, with their attempts and retry
+    /// window reset and a passed deadline dropped, and returns them. One whose unique key a live task
+    /// has taken meanwhile is returned still parked. It goes in pages, like [`cancel`](Self::cancel).
     pub async fn redrive(&self, selection: &Selection) -> Result<Vec<Task>> {
-        if selection
-            .state
-            .is_some_and(|state| state != TaskState::Parked)
-        {
-            return Ok(Vec::new());
-        }
-        let (mut tx, mut rows) = self
-            .lock_selected(&selection.clone().state(TaskState::Parked))
-            .await?;
-        let (now, _) = tx.now_and_revision().await?;
-        let (mut changes, mut tasks) = (Changes::default(), Vec::new());
-        // The order in which enqueue takes unique keys, so that the two cannot deadlock.
-        rows.sort_by_cached_key(|TaskRow { task, .. }| {
-            (
-                task.queue.clone(),
-                task.class().to_owned(),
-                task.unique_key.clone(),
-            )
-        });
-        for mut row in rows {
-            if !tx.retake_unique_key(&row.task).await? {
-                tasks.push(row.task);
-                continue;
-            }
-            row.first_failed_at = None;
-            row.task.attempts = 0;
-            row.task.deadline = row.task.deadline.filter(|deadline| *deadline > now);
-            tasks.push(
-                changes
-                    .make_ready(row, now, Some(EventKind::Redriven))
-                    .clone(),
-            );
-        }
-        tx.write(changes).await?;
-        tx.commit().await?;
-        tasks.sort_by_key(|task| task.id);
-        Ok(tasks)
-    }
-
-    async fn lock_selected(&self, selection: &Selection) -> Result<(Tx<'static>, Vec<TaskRow>)> {
-        selection.validate()?;
-        let mut tx = self.0.store.begin_unpinned().await?;
-        let ids: Vec<i64> = tx
-            .list(selection, false)
-            .await?
-            .iter()
-            .map(|task| task.id)
-            .collect();
-        tx.commit().await?;
-        let mut tx = self.0.store.begin().await?;
-        let mut rows = tx.lock(&ids).await?;
-        // A task may have moved on since it was listed.
-        let state = selection
-            .state
-            .or(selection.reason.as_ref().map(|_| TaskState::Parked));
-        rows.retain(|row| state.is_none_or(|state| row.task.state == state));
-        Ok((tx, rows))
+        self.lifecycle()
+            .change_all(Action::Redrive, selection)
+            .await
     }
 
     async fn inquire_about(&self, queue: Option<&str>) -> Result<Tx<'static>> {

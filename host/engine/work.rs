@@ -79,7 +79,7 @@ impl Engine {
         length: Option<Duration>,
     ) -> Result<Vec<Result<Task>>> {
         length.map_or(Ok(()), |length| duration::check_positive("lease", length))?;
-        self.retries().heartbeat(leases, length).await
+        self.lifecycle().heartbeat(leases, length).await
     }
 
     /// A worker's heartbeat, which one locked task cannot hold up. Returns the tasks' live leases.
@@ -104,7 +104,7 @@ impl Engine {
     ) -> Result<Task> {
         let mut tx = self.0.store.savepoint(transaction).await?;
         let mut results = self
-            .retries()
+            .lifecycle()
             .record_without_failures(&mut tx, &[(lease, Outcome::Complete)])
             .await?;
         tx.commit().await?;
@@ -114,7 +114,7 @@ impl Engine {
     /// Completes a batch in one statement, with a result for each. Faster than
     /// [`record`](Self::record), because it does not read the tasks back.
     pub async fn complete_all(&self, leases: &[Lease]) -> Result<Vec<Result<()>>> {
-        self.retries().complete_all(leases).await
+        self.lifecycle().complete_all(leases).await
     }
 
     /// Reports a failure. The task waits for a retry or parks, as the retry policy decides.
@@ -134,7 +134,7 @@ impl Engine {
     /// Repeating the outcome that an execution already had succeeds and changes nothing, for as long
     /// as the task is stored and has not been claimed again.
     pub async fn record(&self, outcomes: &[(Lease, Outcome)]) -> Result<Vec<Result<Task>>> {
-        let results = self.retries().record(outcomes).await?;
+        let results = self.lifecycle().record(outcomes).await?;
         let released = results
             .iter()
             .flatten()

@@ -10,6 +10,8 @@ pub struct Selection {
     pub(crate) key: Option<String>,
     pub(crate) reason: Option<String>,
     pub(crate) after: i64,
+    /// The highest id that a cancel or a redrive goes on to, once it has begun.
+    pub(crate) through: Option<i64>,
     pub(crate) limit: Option<u32>,
 }
 
@@ -70,6 +72,12 @@ impl Selection {
             limit: Some(limit),
             ..self
         }
+    }
+
+    /// Whether a task in `state` can be selected.
+    pub(crate) fn admits(&self, state: TaskState) -> bool {
+        self.state.is_none_or(|wanted| wanted == state)
+            && (self.reason.is_none() || state == TaskState::Parked)
     }
 
     pub(crate) fn validate(&self) -> Result<(), Invalid> {

@@ -1,7 +1,7 @@
 //! Finds what time or a change of policy has overtaken: leases, deadlines and verdicts.
 
-use super::hearing::Hearing;
-use super::{Retries, isolating};
+use super::decider::Decider;
+use super::{Retries, together_or_singly};
 use crate::Result;
 use crate::model::{Failure, TaskState, Timestamp};
 use crate::store::{Changes, Ending};
@@ -33,19 +33,19 @@ impl Retries<'_> {
     pub async fn expire_page(self, round: &mut ExpiryRound) -> Result<bool> {
         let mut overdue = Vec::new();
         if round.leases.is_empty() || round.last_overdue.is_some() {
-            let mut hearing = Hearing::begin(self.deployment, &self.settings.limits).await?;
+            let mut decider = Decider::begin(self.deployment, &self.settings.limits).await?;
             if round.leases.is_empty() {
-                round.leases = hearing.tx.expired_leases().await?;
+                round.leases = decider.tx.expired_leases().await?;
             }
-            overdue = hearing.tx.overdue(round.last_overdue, PAGE).await?;
+            overdue = decider.tx.overdue(round.last_overdue, PAGE).await?;
             let mut left = REOPENED;
-            for (queue, oldest) in hearing.tx.oldest_verdicts().await? {
-                let current = hearing.revision(&queue);
+            for (queue, oldest) in decider.tx.oldest_verdicts().await? {
+                let current = decider.revision(&queue);
                 if oldest < current && left > 0 {
-                    left -= hearing.tx.reopen_verdicts(&queue, current, left).await? as u32;
+                    left -= decider.tx.reopen_verdicts(&queue, current, left).await? as u32;
                 }
             }
-            hearing.commit().await?;
+            decider.commit().await?;
         }
 
         // The round moves on first, so that a page which always fails cannot hold it up.
@@ -53,30 +53,30 @@ impl Retries<'_> {
         let leases: Vec<i64> = round.leases.drain(..PAGE.min(round.leases.len())).collect();
         let overdue: Vec<i64> = overdue.into_iter().map(|(_, id)| id).collect();
         for ids in leases.chunks(BATCH) {
-            isolating(ids, |ids| self.expire_leases(ids)).await?;
+            together_or_singly(ids, |ids| self.expire_leases(ids)).await?;
         }
         for ids in overdue.chunks(BATCH) {
-            isolating(ids, |ids| self.park_overdue(ids)).await?;
+            together_or_singly(ids, |ids| self.park_overdue(ids)).await?;
         }
         Ok(!round.leases.is_empty() || round.last_overdue.is_some())
     }
 
     async fn expire_leases(self, ids: Vec<i64>) -> Result<()> {
-        let mut hearing = Hearing::begin(self.deployment, &self.settings.limits).await?;
-        let mut rows = hearing.tx.try_lock(&ids).await?;
+        let mut decider = Decider::begin(self.deployment, &self.settings.limits).await?;
+        let mut rows = decider.tx.try_lock(&ids).await?;
         rows.retain(|row| {
             row.task
                 .lease_expires_at
-                .is_some_and(|end| end <= hearing.now())
+                .is_some_and(|end| end <= decider.now())
         });
         let failure = Failure::new("lease expired");
-        hearing
+        decider
             .fail(
                 rows.into_iter().map(|row| (row, &failure)).collect(),
                 Ending::Expired,
             )
             .await?;
-        hearing.commit().await
+        decider.commit().await
     }
 
     async fn park_overdue(self, ids: Vec<i64>) -> Result<()> {

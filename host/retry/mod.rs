@@ -1,12 +1,17 @@
-//! What follows a claim: outcomes, expired leases and deadlines, and the retry scan.
+//! What becomes of failed tasks, and of those that time has overtaken.
+//!
+//! When an execution fails or its lease expires, the queue's retry policy gives a verdict: wait
+//! until some time, or park. A [`Decider`] is one transaction in which policies are asked. A waiting
+//! task has a row in `retries`. The scan visits those rows that are due or expired, asks the policy
+//! again and then the hosting server's gate, and makes the task ready, defers it or parks it.
 
+mod decider;
 mod expiry;
 mod gate;
-mod hearing;
-mod outcomes;
 pub(crate) mod ruling;
 mod scan;
 
+pub(crate) use decider::Decider;
 pub(crate) use expiry::{DEADLINE_PASSED, ExpiryRound};
 pub(crate) use gate::Gate;
 pub use gate::GateDecision;
@@ -31,28 +36,28 @@ pub(crate) struct Pass {
     pub more: bool,
 }
 
-/// Settles `ids` in one transaction. If that fails, each gets one of its own, so that one item's
+/// Has `work` do `ids` in one transaction. If that fails, each gets one of its own, so that one item's
 /// failure touches no other. Only the loss of the database ends the attempt.
-async fn isolating<T, F: Future<Output = Result<T>>>(
+async fn together_or_singly<T, F: Future<Output = Result<T>>>(
     ids: &[i64],
-    settle: impl Fn(Vec<i64>) -> F,
+    work: impl Fn(Vec<i64>) -> F,
 ) -> Result<Vec<T>> {
     if ids.len() > 1 {
-        match settle(ids.to_vec()).await {
+        match work(ids.to_vec()).await {
             Err(error) if !error.is_transient() => {
-                tracing::debug!(%error, "settling a batch one by one")
+                tracing::debug!(%error, "a batch failed; trying its tasks one by one")
             }
-            together => return together.map(|settled| vec![settled]),
+            together => return together.map(|result| vec![result]),
         }
     }
-    let mut settled = Vec::new();
+    let mut results = Vec::new();
     for &id in ids {
-        match settle(vec![id]).await {
-            Ok(one) => settled.push(one),
+        match work(vec![id]).await {
+            Ok(one) => results.push(one),
             Err(error) => {
-                tracing::warn!(task = id, %error, "cannot settle a task; a later pass will try again")
+                tracing::warn!(task = id, %error, "cannot process a task; a later pass will try again")
             }
         }
     }
-    Ok(settled)
+    Ok(results)
 }

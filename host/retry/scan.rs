@@ -12,19 +12,19 @@ use futures_util::FutureExt;
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
-use super::hearing::{Case, Hearing};
+use super::decider::{Decider, FailedTask};
 use super::ruling::{Ruling, heed_gate};
-use super::{GateDecision, Pass, Retries, isolating};
+use super::{GateDecision, Pass, Retries, together_or_singly};
 use crate::Result;
 use crate::model::{ScanReport, Task};
 use crate::store::Retry;
 
-/// The most retries that one transaction settles. At 32, commits and round trips would take two
+/// The most retries that one transaction visits. At 32, commits and round trips would take two
 /// thirds of a busy scan's time.
-const TOGETHER: usize = 500;
+const PER_TRANSACTION: usize = 500;
 
 /// The most transactions, and so connections, that a pass has at once.
-const ABREAST: usize = 2;
+const MAX_CONNECTIONS: usize = 2;
 
 impl Retries<'_> {
     /// A pass for a scan that is behind. With a gate, it is no larger than any other.
@@ -33,7 +33,7 @@ impl Retries<'_> {
         let least = if self.gate.is_some() {
             0
         } else {
-            (TOGETHER * ABREAST) as u32
+            (PER_TRANSACTION * MAX_CONNECTIONS) as u32
         };
         self.pass(usual.max(least)).await
     }
@@ -44,16 +44,16 @@ impl Retries<'_> {
         tx.commit().await?;
 
         // The gate may be slow, so with one, no task stays locked while another is looked at.
-        let (together, abreast) = match self.gate {
+        let (per_transaction, connections) = match self.gate {
             Some(_) => (1, 1),
-            None => (TOGETHER, ABREAST),
+            None => (PER_TRANSACTION, MAX_CONNECTIONS),
         };
         let mut report = ScanReport::default();
-        for ids in ids.chunks(together * abreast) {
-            let visit = |ids| isolating(ids, |ids| self.visit(ids));
-            for visited in join_all(ids.chunks(together).map(visit)).await {
-                for settled in visited? {
-                    report += settled;
+        for ids in ids.chunks(per_transaction * connections) {
+            let visit = |ids| together_or_singly(ids, |ids| self.visit(ids));
+            for visited in join_all(ids.chunks(per_transaction).map(visit)).await {
+                for counts in visited? {
+                    report += counts;
                 }
             }
         }
@@ -63,11 +63,11 @@ impl Retries<'_> {
     }
 
     async fn visit(self, ids: Vec<i64>) -> Result<ScanReport> {
-        let mut hearing = Hearing::begin(self.deployment, &self.settings.limits).await?;
-        let now = hearing.now();
-        let rows = hearing.tx.try_lock(&ids).await?;
-        // Read under the lock: another host may have settled a retry since it was selected.
-        let retries = hearing.tx.retries(&ids).await?.into_iter();
+        let mut decider = Decider::begin(self.deployment, &self.settings.limits).await?;
+        let now = decider.now();
+        let rows = decider.tx.try_lock(&ids).await?;
+        // Read under the lock: another host may have dealt with a retry since it was selected.
+        let retries = decider.tx.retries(&ids).await?.into_iter();
         let is_due = |retry: &Retry| {
             retry.retry_at <= now || retry.expires_at.is_some_and(|expiry| expiry <= now)
         };
@@ -75,10 +75,10 @@ impl Retries<'_> {
             .filter(is_due)
             .map(|retry| (retry.task_id, retry))
             .collect();
-        let cases = rows
+        let failed_tasks = rows
             .into_iter()
             .filter_map(|row| {
-                Some(Case {
+                Some(FailedTask {
                     retry: due.remove(&row.task.id)?,
                     row,
                 })
@@ -86,7 +86,7 @@ impl Retries<'_> {
             .collect();
 
         let mut report = ScanReport::default();
-        for (Case { row, retry }, mut ruling) in hearing.hear(cases).await? {
+        for (FailedTask { row, retry }, mut ruling) in decider.decide(failed_tasks).await? {
             // The policy comes first, so that a gate which keeps deferring cannot outlast expiry.
             if let Ruling::Offer { expires_at } = ruling {
                 let Some(decision) = self.ask_gate(&row.task).await else {
@@ -96,20 +96,20 @@ impl Retries<'_> {
             }
             match ruling {
                 Ruling::Offer { .. } => {
-                    hearing.changes.make_ready(row, now, None);
+                    decider.changes.make_ready(row, now);
                     report.offered += 1;
                 }
                 Ruling::Park(reason) => {
-                    hearing.changes.park(row, reason);
+                    decider.changes.park(row, reason);
                     report.parked += 1;
                 }
                 Ruling::Wait { retry_at, .. } => {
-                    hearing.changes.reschedule(Retry { retry_at, ..retry });
+                    decider.changes.reschedule(Retry { retry_at, ..retry });
                     report.deferred += 1;
                 }
             }
         }
-        hearing.commit().await?;
+        decider.commit().await?;
         Ok(report)
     }
 

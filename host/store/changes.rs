@@ -40,14 +40,9 @@ struct Move {
 }
 
 impl Changes {
-    pub fn make_ready(
-        &mut self,
-        mut row: TaskRow,
-        at: Timestamp,
-        event: Option<EventKind>,
-    ) -> &Task {
+    pub fn make_ready(&mut self, mut row: TaskRow, at: Timestamp) -> &Task {
         row.task.available_at = at;
-        self.push(row, TaskState::Ready, event)
+        self.push(row, TaskState::Ready, None)
     }
 
     pub fn park(&mut self, mut row: TaskRow, reason: String) -> &Task {
@@ -87,7 +82,6 @@ impl Tx<'_> {
                 .bind("old_states", column(&moves, |change| change.from.as_str()))
                 .bind("states", column(&tasks, |task| task.state.as_str()))
                 .bind("available_ats", column(&tasks, |task| task.available_at))
-                .bind("deadlines", column(&tasks, |task| task.deadline))
                 .bind("attempts", column(&tasks, |task| task.attempts as i32))
                 .bind("first_failed_ats", column(&rows, |row| row.first_failed_at))
                 .bind("outcomes", column(&rows, |row| row.outcome.as_deref()))

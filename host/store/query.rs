@@ -41,6 +41,7 @@ pub(super) struct Query {
 struct Signature {
     file: &'static str,
     parameters: Vec<&'static str>,
+    planned_afresh: bool,
 }
 
 /// The text of each statement that has run, so that a file is expanded only once.
@@ -49,10 +50,13 @@ pub(super) struct Expanded(RwLock<HashMap<Signature, SqlStr>>);
 
 impl Query {
     pub fn new(file: &'static str, text: &'static str) -> Self {
-        let parameters = Vec::new();
         Self {
             text,
-            signature: Signature { file, parameters },
+            signature: Signature {
+                file,
+                parameters: Vec::new(),
+                planned_afresh: false,
+            },
             arguments: Ok(PgArguments::default()),
         }
     }
@@ -72,13 +76,25 @@ impl Query {
 }
 
 /// What a [`Tx`](super::Tx) can run.
-pub(super) trait Statement {
+pub(super) trait Statement: Sized {
     /// The form that sqlx runs, on any connection to the store's database.
     fn build(self, store: &Store) -> Result<SqlxQuery>;
+
+    /// Neither uses nor leaves a cached plan. One that was made while plans are not pinned may scan
+    /// a table that was small then, and every later use of the connection would inherit it.
+    fn planned_afresh(self) -> Self {
+        self
+    }
 }
 
 impl Statement for Query {
+    fn planned_afresh(mut self) -> Self {
+        self.signature.planned_afresh = true;
+        self
+    }
+
     fn build(self, store: &Store) -> Result<SqlxQuery> {
+        let persistent = !store.is_pooled() && !self.signature.planned_afresh;
         let Expanded(cache) = &store.0.expanded;
         let cached = cache
             .read()
@@ -95,14 +111,18 @@ impl Statement for Query {
             }
         };
         let arguments = self.arguments.map_err(sqlx::Error::Encode)?;
-        Ok(sqlx::query_with(sql, arguments).persistent(!store.is_pooled()))
+        Ok(sqlx::query_with(sql, arguments).persistent(persistent))
     }
 }
 
 impl Signature {
     /// The text begins with the file's name, for whoever meets it in `pg_stat_activity` or a log.
     fn expand(&self, text: &str, schema: &Schema) -> Result<SqlStr> {
-        let Self { file, parameters } = self;
+        let Self {
+            file,
+            parameters,
+            planned_afresh,
+        } = self;
         let mistake = |name: &str, what: &str| {
             sqlx::Error::InvalidArgument(format!("{file}.sql: @{name} is {what}"))
         };
@@ -117,7 +137,9 @@ impl Signature {
         if let Some(name) = unused.first() {
             return Err(mistake(name, "bound but not used"));
         }
-        let sql = format!("/* {file} */ {}", schema.qualify(&sql));
+        // sqlx reuses a prepared statement that has the same text, even when told not to keep one.
+        let mark = if *planned_afresh { ", afresh" } else { "" };
+        let sql = format!("/* {file}{mark} */ {}", schema.qualify(&sql));
         Ok(AssertSqlSafe(Arc::<str>::from(sql)).into_sql_str())
     }
 }
@@ -130,6 +152,7 @@ mod tests {
         let signature = Signature {
             file: "test",
             parameters: parameters.to_vec(),
+            planned_afresh: false,
         };
         match signature.expand(text, &Schema::new("jobs").unwrap()) {
             Ok(sql) => Ok(sql.as_str().into()),

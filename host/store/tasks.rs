@@ -63,17 +63,4 @@ impl Tx<'_> {
         })
         .await
     }
-
-    /// Takes the unique key of a parked task again. False when a live task has it.
-    pub async fn retake_unique_key(&mut self, task: &Task) -> Result<bool> {
-        let Some(unique_key) = &task.unique_key else {
-            return Ok(true);
-        };
-        let query = sql!("tasks/retake_unique_key")
-            .bind("queue", &task.queue)
-            .bind("class_key", task.class())
-            .bind("unique_key", unique_key)
-            .bind("id", task.id);
-        Ok(self.run(query).await? == 1)
-    }
 }

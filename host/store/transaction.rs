@@ -6,12 +6,15 @@ use futures_util::TryStreamExt;
 use sqlx::postgres::PgRow;
 use sqlx::{Acquire, PgConnection, Postgres, Transaction};
 
+use super::query::SqlxQuery;
 use super::{Connection, Lock, Result, Statement, Store};
 
 /// Leaves the planner only index scans and nested loops, whatever the statistics say.
 const PINNED_PLANS: &str = "SET LOCAL plan_cache_mode = force_generic_plan; \
     SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off; \
     SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off";
+
+const CUSTOM_PLANS: &str = "SET LOCAL plan_cache_mode = force_custom_plan";
 
 /// A transaction, through which every table is reached.
 pub(crate) struct Tx<'c> {
@@ -70,7 +73,13 @@ impl Store {
 
     /// A transaction for operators' work: Postgres plans each statement freely, from its arguments.
     pub async fn begin_unpinned(&self) -> Result<Tx<'static>> {
-        self.begin_with("SET LOCAL plan_cache_mode = force_custom_plan")
+        self.begin_with(CUSTOM_PLANS).await
+    }
+
+    /// Plans each statement from its arguments, but with index scans only. A page then starts at
+    /// its cursor, where a plan that sorts would read the whole selection again for each.
+    pub async fn begin_paging(&self) -> Result<Tx<'static>> {
+        self.begin_with(&format!("{PINNED_PLANS}; {CUSTOM_PLANS}"))
             .await
     }
 
@@ -107,14 +116,22 @@ impl Tx<'_> {
         }
     }
 
+    fn build(&self, statement: impl Statement) -> Result<SqlxQuery> {
+        match self.inner {
+            // The application's transaction has the application's planner settings.
+            Inner::Savepoint(_) => statement.planned_afresh().build(&self.store),
+            Inner::Own(_) => statement.build(&self.store),
+        }
+    }
+
     /// Returns how many rows the statement wrote.
     pub(super) async fn run(&mut self, statement: impl Statement) -> Result<u64> {
-        let query = statement.build(&self.store)?;
+        let query = self.build(statement)?;
         Ok(query.execute(&mut *self.inner).await?.rows_affected())
     }
 
     pub(super) async fn one(&mut self, statement: impl Statement) -> Result<PgRow> {
-        let query = statement.build(&self.store)?;
+        let query = self.build(statement)?;
         query.fetch_one(&mut *self.inner).await
     }
 
@@ -133,7 +150,7 @@ impl Tx<'_> {
         statement: impl Statement,
         mut read: impl FnMut(&PgRow) -> Result<Option<T>>,
     ) -> Result<Vec<T>> {
-        let query = statement.build(&self.store)?;
+        let query = self.build(statement)?;
         // Row by row, so that reading overlaps the server's sending.
         let (mut rows, mut values) = (query.fetch(&mut *self.inner), Vec::new());
         while let Some(row) = rows.try_next().await? {

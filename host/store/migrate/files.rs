@@ -41,6 +41,7 @@ pub(super) const MIGRATIONS: &[Migration] = &[
 /// `turnwise.now` is not here: installing it again would restart a clock that a test has stopped.
 pub(super) const FUNCTIONS: &[&str] = &[
     function!("announce"),
+    function!("end_tasks"),
     function!("insert_tasks"),
     function!("refuse"),
     function!("read_text"),

@@ -1,14 +1,14 @@
 -- Gives locked tasks their new live states, and does all that must go with that.
 WITH moved AS (
     UPDATE turnwise.tasks AS t
-    SET state = n.state::turnwise.live_state, available_at = n.available_at, deadline = n.deadline,
+    SET state = n.state::turnwise.live_state, available_at = n.available_at,
         attempts = n.attempts, first_failed_at = n.first_failed_at, outcome = n.outcome,
         reason = n.reason, last_error = n.last_error, lease_expires_at = NULL, lease_length = NULL
     FROM unnest(
         @ids::bigint[], @old_states::text[], @states::text[], @available_ats::timestamptz[],
-        @deadlines::timestamptz[], @attempts::integer[], @first_failed_ats::timestamptz[],
+        @attempts::integer[], @first_failed_ats::timestamptz[],
         @outcomes::text[], @reasons::text[], @last_errors::text[], @events::text[]
-    ) AS n (id, was, state, available_at, deadline, attempts, first_failed_at, outcome, reason, last_error, event)
+    ) AS n (id, was, state, available_at, attempts, first_failed_at, outcome, reason, last_error, event)
     CROSS JOIN LATERAL (SELECT ctid AS address FROM turnwise.tasks WHERE id = n.id OFFSET 0) AS found
     WHERE t.ctid = found.address
     RETURNING t.id, t.queue, t.priority, t.class_key, t.type, t.requires, t.unique_key, t.execution_id,

@@ -1,4 +1,4 @@
-//! One transaction in which retry policies rule on locked tasks.
+//! Asks retry policies about failed tasks.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,22 +16,24 @@ const STAND_IN: &str = "stand-in";
 
 const PERMANENT: &str = "parked: permanent failure";
 
-pub(crate) struct Hearing<'a> {
+/// One transaction, in which policies decide on locked tasks and the changes are written at commit.
+pub(crate) struct Decider<'a> {
     pub tx: Tx<'static>,
     pub changes: Changes,
     plan: RetryPlan,
     deployment: &'a Deployment,
     limits: &'a Limits,
+    /// The policies that were asked, whose faults are counted after the commit.
     asked: Vec<(Arc<Active>, Guarded)>,
 }
 
 /// A locked task with its latest failure.
-pub(super) struct Case {
+pub(super) struct FailedTask {
     pub row: TaskRow,
     pub retry: Retry,
 }
 
-impl<'a> Hearing<'a> {
+impl<'a> Decider<'a> {
     pub async fn begin(deployment: &'a Deployment, limits: &'a Limits) -> Result<Self> {
         let (tx, plan) = deployment.begin_deciding().await?;
         Ok(Self {
@@ -60,7 +62,7 @@ impl<'a> Hearing<'a> {
         ending: Ending,
     ) -> Result<Vec<Task>> {
         let now = self.now();
-        let (mut tasks, mut cases) = (Vec::new(), Vec::new());
+        let (mut tasks, mut failed_tasks) = (Vec::new(), Vec::new());
         for (mut row, failure) in failures {
             row.outcome = Some(ending.as_str().into());
             row.first_failed_at.get_or_insert(now);
@@ -88,9 +90,9 @@ impl<'a> Hearing<'a> {
                 policy_digest: String::new(),
                 revision: None,
             };
-            cases.push(Case { row, retry });
+            failed_tasks.push(FailedTask { row, retry });
         }
-        for (Case { row, retry }, ruling) in self.hear(cases).await? {
+        for (FailedTask { row, retry }, ruling) in self.decide(failed_tasks).await? {
             let task = match ruling {
                 Ruling::Park(reason) => self.changes.park(row, reason),
                 Ruling::Wait { .. } | Ruling::Offer { .. } => self.changes.wait(row, retry),
@@ -100,33 +102,36 @@ impl<'a> Hearing<'a> {
         Ok(tasks)
     }
 
-    /// Asks each queue's policy. A case comes back with its `retry` as the ruling leaves it.
-    pub(super) async fn hear(&mut self, cases: Vec<Case>) -> Result<Vec<(Case, Ruling)>> {
+    /// Asks each queue's policy. A task comes back with its `retry` as the ruling leaves it.
+    pub(super) async fn decide(
+        &mut self,
+        failed_tasks: Vec<FailedTask>,
+    ) -> Result<Vec<(FailedTask, Ruling)>> {
         let now = self.now();
-        let mut by_queue: BTreeMap<String, Vec<Case>> = BTreeMap::new();
-        for case in cases {
+        let mut by_queue: BTreeMap<String, Vec<FailedTask>> = BTreeMap::new();
+        for failed in failed_tasks {
             by_queue
-                .entry(case.retry.queue.clone())
+                .entry(failed.retry.queue.clone())
                 .or_default()
-                .push(case);
+                .push(failed);
         }
         let mut rulings = Vec::new();
-        for (queue, cases) in by_queue {
+        for (queue, failed_tasks) in by_queue {
             let active = self.plan.policy(&queue).clone();
             let policy = self.deployment.guard(&active);
             let controls = self.deployment.controls(&mut self.tx, &queue, now).await?;
-            let failures: Vec<_> = cases
+            let failures: Vec<_> = failed_tasks
                 .iter()
-                .map(|case| case.describe(controls.attributes(case.row.task.class())))
+                .map(|failed| failed.describe(controls.attributes(failed.row.task.class())))
                 .collect();
             let mut verdicts = Vec::new();
             for failures in failures.chunks(MAX_ITEMS as usize) {
                 verdicts.extend(policy.decide(unix_millis(now), failures).await?);
             }
-            for ((mut case, failure), (verdict, stood_in)) in
-                cases.into_iter().zip(&failures).zip(verdicts)
+            for ((mut failed, failure), (verdict, stood_in)) in
+                failed_tasks.into_iter().zip(&failures).zip(verdicts)
             {
-                let retry = &mut case.retry;
+                let retry = &mut failed.retry;
                 let scheduled = (retry.revision >= Some(active.revision)).then_some(retry.retry_at);
                 let ruling = rule(verdict, failure, scheduled, now, self.limits.error_bytes);
                 match ruling {
@@ -143,7 +148,7 @@ impl<'a> Hearing<'a> {
                     .filter(|_| !stood_in)
                     .unwrap_or(STAND_IN)
                     .into();
-                rulings.push((case, ruling));
+                rulings.push((failed, ruling));
             }
             self.asked.push((active, policy));
         }
@@ -160,7 +165,7 @@ impl<'a> Hearing<'a> {
     }
 }
 
-impl Case {
+impl FailedTask {
     fn describe(&self, attributes: String) -> policy::Failure {
         let Self {
             row:

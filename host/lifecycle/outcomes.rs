@@ -1,13 +1,13 @@
-//! Records what workers report. Whatever does not present the task's live lease is refused.
+//! Complete, fail and release. An outcome that does not present the task's live lease is refused.
 
 use std::collections::{HashMap, HashSet};
-use std::time::Duration;
 
-use super::Retries;
-use super::hearing::Hearing;
+use super::Lifecycle;
+use super::refusals::Refusals;
+use crate::Result;
 use crate::model::{Failure, Lease, Outcome, Task, TaskState};
+use crate::retry::Decider;
 use crate::store::{Changes, Ending, TaskRow, Tx};
-use crate::{Error, Result};
 
 /// The outcomes whose leases are live, by kind.
 #[derive(Default)]
@@ -19,7 +19,7 @@ struct Accepted<'a> {
     places: HashSet<usize>,
 }
 
-impl Retries<'_> {
+impl Lifecycle<'_> {
     /// Records a batch in one transaction, with a result for each.
     pub async fn record(self, outcomes: &[(Lease, Outcome)]) -> Result<Vec<Result<Task>>> {
         // Only a failure needs a policy, and so a current view of the deployment.
@@ -32,93 +32,55 @@ impl Retries<'_> {
             tx.commit().await?;
             return Ok(results);
         }
-        let mut hearing = Hearing::begin(self.deployment, &self.settings.limits).await?;
-        let mut accepted = accept(&mut hearing.tx, outcomes).await?;
-        let mut tasks = self.write(&mut hearing.tx, &mut accepted).await?;
-        tasks.extend(hearing.fail(accepted.failed, Ending::Failed).await?);
-        hearing
-            .tx
-            .write(std::mem::take(&mut hearing.changes))
+        let mut decider = Decider::begin(self.deployment, &self.settings.limits).await?;
+        let mut accepted = accept(&mut decider.tx, outcomes).await?;
+        let mut tasks = self
+            .complete_and_release(&mut decider.tx, &mut accepted)
             .await?;
-        let results = answer(&mut hearing.tx, outcomes, &accepted.places, tasks).await?;
-        hearing.commit().await?;
+        tasks.extend(decider.fail(accepted.failed, Ending::Failed).await?);
+        decider
+            .tx
+            .write(std::mem::take(&mut decider.changes))
+            .await?;
+        let results = results_of(&mut decider.tx, outcomes, &accepted.places, tasks).await?;
+        decider.commit().await?;
         Ok(results)
     }
 
+    /// Records completions and releases in `tx`, which may be the application's.
     pub async fn record_without_failures(
         self,
         tx: &mut Tx<'_>,
         outcomes: &[(Lease, Outcome)],
     ) -> Result<Vec<Result<Task>>> {
         let mut accepted = accept(tx, outcomes).await?;
-        let tasks = self.write(tx, &mut accepted).await?;
-        answer(tx, outcomes, &accepted.places, tasks).await
+        let tasks = self.complete_and_release(tx, &mut accepted).await?;
+        results_of(tx, outcomes, &accepted.places, tasks).await
     }
 
     /// Completes a batch without reading the tasks back: one statement when every lease is live.
     pub async fn complete_all(self, leases: &[Lease]) -> Result<Vec<Result<()>>> {
         let mut tx = self.store.begin().await?;
-        let completed = tx
+        let missed = tx
             .complete(leases, self.deployment.keeps_finished())
             .await?;
-        let results = if completed.len() == leases.len() {
-            leases.iter().map(|_| Ok(())).collect()
-        } else {
-            let completed: HashSet<Lease> = completed.into_iter().collect();
-            let refusals = Refusals::read(
-                &mut tx,
-                leases
-                    .iter()
-                    .filter(|lease| !completed.contains(lease))
-                    .map(|lease| lease.id)
-                    .collect(),
-            )
-            .await?;
-            let result = |lease: &Lease| match completed.contains(lease) {
-                true => Ok(()),
-                false => refusals.judge(*lease, Some(Ending::Completed)).map(drop),
-            };
-            leases.iter().map(result).collect()
+        let refusals =
+            Refusals::read(&mut tx, missed.iter().map(|lease| lease.id).collect()).await?;
+        tx.commit().await?;
+        let missed: HashSet<Lease> = missed.into_iter().collect();
+        let result = |lease: &Lease| match missed.contains(lease) {
+            true => refusals.answer(*lease, Some(Ending::Completed)).map(drop),
+            false => Ok(()),
         };
-        tx.commit().await?;
-        Ok(results)
+        Ok(leases.iter().map(result).collect())
     }
 
-    pub async fn heartbeat(
+    /// Returns those tasks as they now stand.
+    async fn complete_and_release(
         self,
-        leases: &[Lease],
-        length: Option<Duration>,
-    ) -> Result<Vec<Result<Task>>> {
-        let mut tx = self.store.begin().await?;
-        let extended: HashMap<Lease, Task> = tx
-            .extend(leases, length)
-            .await?
-            .into_iter()
-            .map(|task| (task.lease(), task))
-            .collect();
-        let refusals = Refusals::read(
-            &mut tx,
-            leases
-                .iter()
-                .filter(|lease| !extended.contains_key(lease))
-                .map(|lease| lease.id)
-                .collect(),
-        )
-        .await?;
-        tx.commit().await?;
-        Ok(leases
-            .iter()
-            .map(|lease| {
-                extended
-                    .get(lease)
-                    .cloned()
-                    .map_or_else(|| refusals.judge(*lease, None), Ok)
-            })
-            .collect())
-    }
-
-    /// Writes the completions and releases, and returns those tasks as they now stand.
-    async fn write(self, tx: &mut Tx<'_>, accepted: &mut Accepted<'_>) -> Result<Vec<Task>> {
+        tx: &mut Tx<'_>,
+        accepted: &mut Accepted<'_>,
+    ) -> Result<Vec<Task>> {
         let mut tasks = std::mem::take(&mut accepted.completed);
         if !tasks.is_empty() {
             tx.complete(
@@ -132,7 +94,7 @@ impl Retries<'_> {
             row.task.attempts = row.task.attempts.saturating_sub(1);
             row.outcome = Some(Ending::Released.as_str().into());
             let place = row.task.available_at;
-            tasks.push(changes.make_ready(row, place, None).clone());
+            tasks.push(changes.make_ready(row, place).clone());
         }
         tx.write(changes).await?;
         Ok(tasks)
@@ -167,7 +129,8 @@ async fn accept<'a>(tx: &mut Tx<'_>, outcomes: &'a [(Lease, Outcome)]) -> Result
     Ok(accepted)
 }
 
-async fn answer(
+/// A result for each outcome, given the places of those `accepted` and the `tasks` that they left.
+async fn results_of(
     tx: &mut Tx<'_>,
     outcomes: &[(Lease, Outcome)],
     accepted: &HashSet<usize>,
@@ -192,52 +155,7 @@ async fn answer(
                 .contains(&place)
                 .then(|| tasks.remove(&lease.id))
                 .flatten();
-            recorded.map_or_else(|| refusals.judge(*lease, Some(ending)), Ok)
+            recorded.map_or_else(|| refusals.answer(*lease, Some(ending)), Ok)
         });
     Ok(results.collect())
-}
-
-/// What is known of tasks whose leases were not live.
-#[derive(Default)]
-struct Refusals {
-    tasks: HashMap<i64, TaskRow>,
-    last_id: i64,
-}
-
-impl Refusals {
-    async fn read(tx: &mut Tx<'_>, ids: Vec<i64>) -> Result<Self> {
-        if ids.is_empty() {
-            return Ok(Self::default());
-        }
-        let tasks = tx
-            .find(&ids)
-            .await?
-            .into_iter()
-            .map(|row| (row.task.id, row))
-            .collect();
-        Ok(Self {
-            tasks,
-            last_id: tx.last_id().await?,
-        })
-    }
-
-    /// Repeating the `ending` that this very execution already had succeeds.
-    fn judge(&self, lease: Lease, ending: Option<Ending>) -> Result<Task> {
-        let id = lease.id;
-        match self.tasks.get(&id) {
-            Some(TaskRow {
-                task,
-                outcome: Some(had),
-                ..
-            }) if task.lease() == lease && ending.is_some_and(|ending| ending.as_str() == had) => {
-                Ok(task.clone())
-            }
-            Some(TaskRow { task, .. }) => Err(Error::LeaseLost {
-                id,
-                state: Some(task.state),
-            }),
-            None if (1..=self.last_id).contains(&id) => Err(Error::LeaseLost { id, state: None }),
-            None => Err(Error::NotFound(id)),
-        }
-    }
 }

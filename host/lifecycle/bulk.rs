@@ -1,0 +1,167 @@
+//! Cancel and redrive, a page at a time.
+//!
+//! Each page is one short transaction, so a change of any size takes little memory and holds few
+//! tasks locked. A changed task no longer matches, so an interrupted change can simply be repeated.
+
+use std::collections::HashSet;
+
+use super::Lifecycle;
+use crate::Result;
+use crate::model::{Selection, Task, TaskState};
+use crate::store::Tx;
+
+const PAGE_TASKS: u32 = 1000;
+
+/// A page ends with the task whose payload and error take it past this.
+const PAGE_BYTES: u64 = 16 << 20;
+
+/// What an operator can do to the tasks of a [`Selection`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Action {
+    Cancel,
+    Redrive,
+}
+
+impl Action {
+    /// The states of the tasks that it changes.
+    pub fn states(self) -> &'static [TaskState] {
+        use TaskState::{Leased, Parked, Ready, RetryWait};
+        match self {
+            Self::Cancel => &[Ready, Leased, RetryWait, Parked],
+            Self::Redrive => &[Parked],
+        }
+    }
+}
+
+/// An action, and how to carry it out.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct BulkChange {
+    pub action: Action,
+    /// Changes and locks nothing, and counts every task that the action applies to as changed.
+    pub dry_run: bool,
+    /// Fills [`Page::tasks`]. Without it, no payload or error leaves the database.
+    pub load_tasks: bool,
+}
+
+/// What one transaction did. Each list is in order of id.
+#[derive(Debug, Default)]
+pub(crate) struct Page {
+    pub changed: Vec<i64>,
+    /// Not redriven, because a live task has taken the unique key of each.
+    pub still_parked: Vec<i64>,
+    /// The tasks of both lists as they now stand, if asked for.
+    pub tasks: Vec<Task>,
+    /// What is left of the selection; none after the last page. Its `after` is the cursor.
+    pub next: Option<Selection>,
+}
+
+impl Lifecycle<'_> {
+    /// Changes every selected task, and returns them all.
+    pub async fn change_all(self, action: Action, selection: &Selection) -> Result<Vec<Task>> {
+        let change = BulkChange {
+            action,
+            dry_run: false,
+            load_tasks: true,
+        };
+        let (mut tasks, mut next) = (Vec::new(), Some(selection.clone()));
+        while let Some(selection) = next {
+            let page = self.change_page(change, &selection).await?;
+            let (changed, still_parked) = (page.changed.len(), page.still_parked.len());
+            tracing::debug!(?action, changed, still_parked, "committed a page");
+            tasks.extend(page.tasks);
+            next = page.next;
+        }
+        Ok(tasks)
+    }
+
+    /// Changes the first page of `selection`.
+    pub async fn change_page(self, change: BulkChange, selection: &Selection) -> Result<Page> {
+        selection.validate()?;
+        let mut states = change.action.states().to_vec();
+        states.retain(|state| selection.admits(*state));
+        if states.is_empty() {
+            return Ok(Page::default());
+        }
+        let mut tx = self.store.begin_paging().await?;
+        let (mut ids, next) = find_page(&mut tx, selection, &states).await?;
+        if !change.dry_run {
+            // A task may have moved on since it was found.
+            ids = tx.lock_ids(&ids, &states).await?;
+        }
+        let mut page = Page {
+            changed: ids.clone(),
+            next,
+            ..Page::default()
+        };
+        let load = async |tx: &mut Tx<'_>| match change.load_tasks {
+            true => tasks_by_id(tx, &ids).await,
+            false => Ok(Vec::new()),
+        };
+        match change.action {
+            _ if change.dry_run => page.tasks = load(&mut tx).await?,
+            Action::Cancel => {
+                // Loaded first: without retention, nothing is left to load afterwards.
+                page.tasks = load(&mut tx).await?.into_iter().map(cancelled).collect();
+                tx.cancel(&ids, self.deployment.keeps_finished()).await?;
+            }
+            Action::Redrive => {
+                let ready: HashSet<i64> = tx.redrive(&ids).await?.into_iter().collect();
+                (page.changed, page.still_parked) = ids.iter().partition(|id| ready.contains(id));
+                page.tasks = load(&mut tx).await?;
+            }
+        }
+        tx.commit().await?;
+        Ok(page)
+    }
+}
+
+/// The ids of the selection's first page, and the selection of all after them.
+async fn find_page(
+    tx: &mut Tx<'_>,
+    selection: &Selection,
+    states: &[TaskState],
+) -> Result<(Vec<i64>, Option<Selection>)> {
+    // Tasks that are enqueued meanwhile are left out, or a busy producer could keep this going.
+    let through = match selection.through {
+        Some(id) => id,
+        None => tx.last_id().await?,
+    };
+    let limit = selection.limit.unwrap_or(PAGE_TASKS).min(PAGE_TASKS);
+    let found = tx.page(selection, states, through, limit).await?;
+    let (mut ids, mut bytes) = (Vec::new(), 0);
+    for &(id, size) in &found {
+        if bytes < PAGE_BYTES {
+            ids.push(id);
+            bytes += size;
+        }
+    }
+    let is_full = ids.len() < found.len() || found.len() == limit as usize;
+    let next = ids.last().filter(|_| is_full).map(|&after| Selection {
+        after,
+        through: Some(through),
+        limit: selection.limit.map(|limit| limit - ids.len() as u32),
+        ..selection.clone()
+    });
+    Ok((ids, next.filter(|next| next.limit != Some(0))))
+}
+
+async fn tasks_by_id(tx: &mut Tx<'_>, ids: &[i64]) -> Result<Vec<Task>> {
+    let mut tasks: Vec<_> = tx
+        .find(ids)
+        .await?
+        .into_iter()
+        .map(|row| row.task)
+        .collect();
+    tasks.sort_by_key(|task| task.id);
+    Ok(tasks)
+}
+
+fn cancelled(task: Task) -> Task {
+    Task {
+        state: TaskState::Cancelled,
+        lease_expires_at: None,
+        retry_at: None,
+        reason: None,
+        ..task
+    }
+}

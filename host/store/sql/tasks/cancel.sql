@@ -1,0 +1,1 @@
+SELECT turnwise.end_tasks(@ids, NULL, 'cancelled', @keep, skip_locked => false)

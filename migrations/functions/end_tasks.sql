@@ -1,0 +1,88 @@
+-- The one place where tasks end. Whatever must happen when a task is done or cancelled belongs here.
+--
+-- `end_state` is `done` or `cancelled`. With `execution_ids`, a task ends only while it is leased to the
+-- execution at the same place; with null, in whichever state it is. `keep` is whether finished tasks are
+-- retained. With `skip_locked`, a task that another transaction holds is left alone, not waited for.
+--
+-- Returns the places in `ids`, from 1, of those that did not end.
+-- It may run in the application's transaction, so the planner settings are its own and end with the call.
+CREATE OR REPLACE FUNCTION turnwise.end_tasks(
+    ids bigint[], execution_ids uuid[], end_state text, keep boolean, skip_locked boolean
+) RETURNS integer[]
+LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_sort = off
+SET enable_hashjoin = off
+SET enable_mergejoin = off
+SET jit = off
+AS $$
+DECLARE
+    moment constant timestamptz := turnwise.now();
+    completing constant boolean := end_state = 'done';
+    reachable bigint[] := ids;
+    missed integer[];
+    -- Only counted so that the wake-ups are sent.
+    announced bigint;
+BEGIN
+    IF skip_locked THEN
+        reachable := ARRAY(SELECT id FROM turnwise.tasks WHERE id = ANY (ids) FOR UPDATE SKIP LOCKED);
+    END IF;
+
+    WITH ended AS (
+        DELETE FROM turnwise.tasks
+        WHERE id = ANY (reachable) AND (
+            execution_ids IS NULL
+            -- Under the OR, the leases stay a hashed filter; as a join, their plan would rest on statistics.
+            OR state::text = 'leased' AND (id, execution_id) IN (SELECT * FROM unnest(ids, execution_ids))
+        )
+        RETURNING *
+    ), no_longer_waiting AS (
+        DELETE FROM turnwise.retries
+        WHERE task_id = ANY (ARRAY(SELECT id FROM ended WHERE state = 'retry_wait'))
+    ), unique_keys_freed AS (
+        DELETE FROM turnwise.unique_keys WHERE ctid = ANY (ARRAY(
+            SELECT (SELECT ctid FROM turnwise.unique_keys AS u
+                    WHERE u.queue = ended.queue AND u.class_key = ended.class_key
+                      AND u.unique_key = ended.unique_key AND u.task_id = ended.id)
+            FROM ended WHERE unique_key IS NOT NULL
+        ))
+    ), reported AS (
+        INSERT INTO turnwise.reports (at, queue, priority, class_key, executions, failures, run_us)
+        SELECT moment, queue, priority, class_key, count(*), 0,
+               greatest(sum(date_part('epoch', moment - started_at)), 0) * 1e6
+        FROM ended WHERE completing GROUP BY queue, priority, class_key
+    ), kept AS (
+        INSERT INTO turnwise.finished (
+            id, finished_at, enqueued_at, available_at, deadline, started_at, parent, execution_id, attempts,
+            priority, fairness_weight, state, queue, type, fairness_key, requires, unique_key,
+            outcome, last_error, payload
+        )
+        SELECT id, moment, enqueued_at, available_at, deadline, started_at, parent, execution_id, attempts,
+               priority, fairness_weight, end_state, queue, type, fairness_key, requires, unique_key,
+               CASE WHEN completing THEN 'completed' ELSE outcome END, last_error, payload
+        FROM ended WHERE keep
+    ), logged AS (
+        -- Without retention a completion leaves no trace, which is what makes that the fastest.
+        INSERT INTO turnwise.unpublished_events (at, task_id, execution_id, kind, queue)
+        SELECT moment, id, execution_id, end_state, queue FROM ended WHERE keep OR NOT completing
+    )
+    SELECT ARRAY(
+        SELECT place FROM unnest(ids, execution_ids) WITH ORDINALITY AS asked (id, execution_id, place)
+        -- The first condition spares the search when all have ended, as they nearly always have.
+        WHERE (SELECT count(*) FROM ended) < cardinality(ids) AND CASE
+            WHEN execution_ids IS NULL THEN id NOT IN (SELECT id FROM ended)
+            ELSE (id, execution_id) NOT IN (SELECT id, execution_id FROM ended)
+        END
+    ), (
+        -- Where a cap may hold tasks back, a freed slot is worth a wake-up.
+        SELECT count(turnwise.announce('ready:' || queue)) FROM (SELECT DISTINCT queue FROM ended) AS touched
+        WHERE EXISTS (
+            SELECT FROM turnwise.key_settings AS s WHERE s.field = 'max_running' AND s.queue IN ('', touched.queue)
+        )
+    )
+    INTO missed, announced;
+    RETURN missed;
+END
+$$;
