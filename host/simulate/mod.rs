@@ -4,6 +4,9 @@
 //! pool, which claims for all its free slots whenever anything changes. Policies see the
 //! workload's times as Unix times.
 //!
+//! [`Simulation::run`] gives every execution under one policy. [`Simulation::compare`] runs several,
+//! and gives each tenant's waits as figures, as a table or as a page with charts.
+//!
 //! ```
 //! use std::time::Duration;
 //! use turnwise::policy::{Builtin, Sandbox, SandboxLimits};
@@ -25,12 +28,17 @@
 
 mod arrival;
 mod backlog;
+mod comparison;
+mod figures;
 mod ready;
 mod replay;
+mod report;
 mod supervised;
 mod world;
 
 pub use arrival::Arrival;
+pub use comparison::{Comparison, PolicyRun};
+pub use figures::Figures;
 pub use replay::{Execution, Replay};
 
 use crate::model::{Controls, DEFAULT_QUEUE, Invalid, KeyChange, Layer, PolicySlot, names};
@@ -111,6 +119,22 @@ impl Simulation {
         World::new(self, &controls, workload, kind, fairness, retry)
             .run()
             .await
+    }
+
+    /// Runs `workload` under each of `policies`, which come with the labels to show them by.
+    pub async fn compare(
+        &self,
+        policies: &[(String, Policy)],
+        workload: &[Arrival],
+    ) -> Result<Comparison> {
+        if policies.is_empty() {
+            return Err(Invalid::new("policies", "must not be empty").into());
+        }
+        let mut comparison = Comparison::new(workload, self.workers);
+        for (label, policy) in policies {
+            comparison.add(label.clone(), self.run(policy, workload).await?);
+        }
+        Ok(comparison)
     }
 
     async fn retry_policy(&self) -> Result<Policy> {

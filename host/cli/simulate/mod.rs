@@ -1,9 +1,7 @@
 //! `turnwise simulate`
 
 mod choices;
-mod comparison;
 pub mod record;
-mod report;
 mod workload;
 
 use std::fs;
@@ -12,7 +10,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use turnwise::policy::{Builtin, Policy, Sandbox};
-use turnwise::simulate::Simulation;
+use turnwise::simulate::{Comparison, Figures, Simulation};
 use turnwise::{DEFAULT_CLASS, DEFAULT_QUEUE, PolicySlot};
 
 use super::exit::bad_input;
@@ -21,7 +19,6 @@ use super::output::{self, Output};
 use super::policy::file::PolicyFile;
 use super::{Globals, apply};
 use choices::{Choice, Choices};
-use comparison::{Comparison, Figures};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -54,7 +51,7 @@ pub struct Args {
 
 pub async fn run(args: Args, globals: &Globals) -> Result<()> {
     let sandbox = globals.engine.sandbox.build()?;
-    let mut contenders = Vec::new();
+    let (mut names, mut policies) = (Vec::new(), Vec::new());
     for Choice { policy, config } in &args.choices.0 {
         let (name, policy) = load(&sandbox, policy, config.as_deref()).await?;
         if policy.interface().slot() == PolicySlot::Retry {
@@ -62,7 +59,8 @@ pub async fn run(args: Args, globals: &Globals) -> Result<()> {
                 "{name} is a retry policy; give it with --retry"
             )));
         }
-        contenders.push((name, policy));
+        names.push(name);
+        policies.push(policy);
     }
     let (_, retry) = load(&sandbox, &args.retry, args.retry_config.as_deref()).await?;
     let mut simulation = Simulation::new(&sandbox)
@@ -77,18 +75,18 @@ pub async fn run(args: Args, globals: &Globals) -> Result<()> {
     }
     let arrivals = workload::read(Records::open(Some(&args.workload), workload::LAYOUT)?)?;
 
-    let mut comparison = Comparison::new(&arrivals, args.workers);
-    let names: Vec<_> = contenders.iter().map(|(name, _)| name.as_str()).collect();
-    for (label, (_, policy)) in labels(&names, &args.choices.0).into_iter().zip(&contenders) {
-        comparison.add(label, simulation.run(policy, &arrivals).await?);
-    }
-    for warning in comparison.trials.iter().flat_map(|trial| trial.warnings()) {
+    let labelled: Vec<_> = labels(names, &args.choices.0)
+        .into_iter()
+        .zip(policies)
+        .collect();
+    let comparison = simulation.compare(&labelled, &arrivals).await?;
+    for warning in comparison.warnings() {
         tracing::warn!("{}", output::printable(&warning));
     }
     if let Some(path) = &args.html {
         let name = args.workload.file_name().filter(|name| *name != "-");
         let title = name.unwrap_or("a workload".as_ref());
-        fs::write(path, report::html(&title.to_string_lossy(), &comparison)?)
+        fs::write(path, comparison.html(&title.to_string_lossy()))
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     print(&comparison, args.top, globals.output)
@@ -102,10 +100,10 @@ async fn load(sandbox: &Sandbox, policy: &str, config: Option<&str>) -> Result<(
 }
 
 /// Each policy's name, with its config and then its number where that is needed to tell them apart.
-fn labels(names: &[&str], choices: &[Choice]) -> Vec<String> {
-    let mut labels: Vec<String> = names.iter().map(ToString::to_string).collect();
+fn labels(names: Vec<String>, choices: &[Choice]) -> Vec<String> {
+    let mut labels = names;
     let configs = choices.iter().map(|choice| choice.config.clone());
-    let numbers = (1..=names.len()).map(|number| Some(format!("#{number}")));
+    let numbers = (1..=labels.len()).map(|number| Some(format!("#{number}")));
     for suffixes in [configs.collect::<Vec<_>>(), numbers.collect()] {
         let before = labels.clone();
         for (label, suffix) in labels.iter_mut().zip(suffixes) {
@@ -129,20 +127,22 @@ fn print(comparison: &Comparison, top: usize, output: Output) -> Result<()> {
     }
 
     if !output.json {
-        let headings = Comparison::HEADINGS.map(str::to_uppercase);
+        let headings = Comparison::HEADINGS
+            .iter()
+            .map(|heading| heading.to_uppercase());
         output.grid(headings, comparison.rows(top))?;
-        return match comparison.tenants.len().saturating_sub(top) {
+        return match comparison.tenants().len().saturating_sub(top) {
             0 => Ok(()),
             more => output.text(format_args!("{more} more keys: see --top or --json.")),
         };
     }
-    for trial in &comparison.trials {
-        for (key, figures) in comparison.tenants.iter().zip(&trial.by_tenant) {
+    for run in comparison.runs() {
+        for (key, figures) in comparison.tenants().iter().zip(&run.by_tenant) {
             output::json_line(&Line {
-                policy: &trial.label,
-                fairness_key: Some(*key).filter(|key| *key != DEFAULT_CLASS),
+                policy: &run.label,
+                fairness_key: Some(key.as_str()).filter(|key| *key != DEFAULT_CLASS),
                 figures,
-                policy_faults: trial.replay.fairness_faults.len() + trial.replay.retry_faults.len(),
+                policy_faults: run.replay.fairness_faults.len() + run.replay.retry_faults.len(),
             })?;
         }
     }

@@ -1,7 +1,9 @@
 //! One queue's last hour: a column per minute, divided among the keys.
 
-use super::markup::{Markup, tag, text};
+use maud::{Markup, html};
+
 use super::number;
+use crate::model::text::printable;
 use crate::store::Share;
 
 const MINUTES: usize = 60;
@@ -19,8 +21,8 @@ pub(super) fn figure(shares: &[Share]) -> Markup {
     let (mut tops, mut bars, mut legend) = ([100.0; MINUTES], Vec::new(), Vec::new());
     for (index, series) in shares.chunk_by(|a, b| a.key == b.key).enumerate() {
         let (name, colour) = match &series[0].key {
-            Some(key) => (key.as_str(), format!("key{index}")),
-            None => ("other keys", "others".into()),
+            Some(key) => (printable(key), format!("key{index}")),
+            None => ("other keys".into(), "others".into()),
         };
         for share in series {
             let x = column(share);
@@ -31,35 +33,30 @@ pub(super) fn figure(shares: &[Share]) -> Markup {
                 number(share.executions),
                 share.minutes_ago
             );
-            let bar = tag("rect")
-                .class(&colour)
-                .attribute("x", x)
-                .attribute("y", format_args!("{:.2}", tops[x]))
-                .attribute("width", 0.88)
-                .attribute("height", format_args!("{height:.2}"));
-            bars.push(bar.around([tag("title").text(hint)]));
+            let (y, height) = (format!("{:.2}", tops[x]), format!("{height:.2}"));
+            bars.push(html! {
+                rect class=(colour) x=(x) y=(y) width="0.88" height=(height) { title { (hint) } }
+            });
         }
         let overall = percent(series.iter().map(|share| share.executions).sum(), total);
-        legend.push(tag("li").around([
-            tag("i").class(colour).text(""),
-            text(format_args!("{name} {overall:.0}%")),
-        ]));
+        legend.push(html! { li { i class=(colour) {} (format!("{name} {overall:.0}%")) } });
     }
 
-    let caption = format!("{}: {} executions", shares[0].queue, number(total));
-    let plot = tag("svg")
-        .attribute("viewBox", format_args!("0 0 {MINUTES} 100"))
-        .attribute("preserveAspectRatio", "none")
-        .attribute("role", "img")
-        .attribute("aria-label", &caption);
-    tag("figure").around([
-        tag("figcaption").text(&caption),
-        plot.around(bars),
-        tag("div")
-            .class("axis")
-            .around(["1 hour ago", "30 minutes ago", "now"].map(|label| tag("span").text(label))),
-        tag("ul").class("legend").around(legend),
-    ])
+    let caption = format!(
+        "{}: {} executions",
+        printable(&shares[0].queue),
+        number(total)
+    );
+    html! {
+        figure {
+            figcaption { (caption) }
+            svg viewBox={ "0 0 " (MINUTES) " 100" } preserveAspectRatio="none" role="img" aria-label=(caption) {
+                @for bar in bars { (bar) }
+            }
+            div.axis { span { "1 hour ago" } span { "30 minutes ago" } span { "now" } }
+            ul.legend { @for entry in legend { (entry) } }
+        }
+    }
 }
 
 fn percent(part: u64, whole: u64) -> f64 {

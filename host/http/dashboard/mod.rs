@@ -1,17 +1,19 @@
 //! The dashboard: one page with no script and no link, so it works under any prefix.
 
 mod chart;
-mod markup;
+mod table;
 
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
 use super::survey::{Counts, History};
+use crate::model::text::shorten;
 use crate::{Binding, BindingAction, ClassStatus, QueueStatus, Task};
-use markup::Column::{Number, Text};
-use markup::{Markup, table, tag};
+use table::Column::{Number, Text};
+use table::table;
 
 const STYLE: &str = include_str!("style.css");
 const REFRESH_SECONDS: u32 = 15;
@@ -27,70 +29,67 @@ pub(super) static POLICY: LazyLock<String> = LazyLock::new(|| {
 });
 
 pub(super) fn page(schema: &str, counts: &Counts, history: &History) -> String {
-    let counted = format!(
-        "Schema {schema}, counted at {}",
-        counts.at.format("%F %T UTC")
-    );
-    let mut charts: Vec<Markup> = history
-        .shares
-        .chunk_by(|a, b| a.queue == b.queue)
-        .map(chart::figure)
-        .collect();
-    if charts.is_empty() {
-        charts.push(
-            tag("p")
-                .class("note")
-                .text("No execution has ended in the last hour."),
-        );
-    }
-    let parked_total = counts.queues.iter().map(|queue| queue.parked).sum();
-    let body = tag("body").around([
-        tag("header").around([
-            tag("h1").text("Turnwise"),
-            tag("p").class("note").text(counted),
-        ]),
-        totals(&counts.queues),
-        section(
-            "Share of executions, by minute",
-            tag("div").class("charts").around(charts),
-        ),
-        section("Busiest tenants", tenants(&counts.classes)),
-        section(
-            &part("Queues", SHOWN_ROWS, "busiest", counts.queues.len() as u64),
-            queues(&counts.queues),
-        ),
-        section(
-            &part("Parked tasks", history.parked.len(), "oldest", parked_total),
-            parked(&history.parked),
-        ),
-        section(
-            &part(
-                "Policies",
-                SHOWN_ROWS,
-                "first",
-                counts.policies.len() as u64,
-            ),
-            policies(&counts.policies),
-        ),
-    ]);
-    format!(
-        "<!doctype html><html lang=\"en\"><head><meta charset=\"utf-8\">\
-         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\
-         <meta http-equiv=\"refresh\" content=\"{REFRESH_SECONDS}\">\
-         <title>Turnwise</title><style>{STYLE}</style></head>{}</html>",
-        body.into_string()
-    )
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="refresh" content=(REFRESH_SECONDS);
+                title { "Turnwise" }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                header {
+                    h1 { "Turnwise" }
+                    p.note { "Schema " (schema) ", counted at " (counts.at.format("%F %T UTC")) }
+                }
+                (totals(&counts.queues))
+                (sections(counts, history))
+            }
+        }
+    };
+    page.into_string()
 }
 
-fn section(heading: &str, content: Markup) -> Markup {
-    tag("section").around([tag("h2").text(heading), content])
+fn sections(counts: &Counts, history: &History) -> Markup {
+    let parked_total = counts.queues.iter().map(|queue| queue.parked).sum();
+    html! {
+        section {
+            h2 { "Share of executions, by minute" }
+            div.charts {
+                @for shares in history.shares.chunk_by(|a, b| a.queue == b.queue) {
+                    (chart::figure(shares))
+                }
+                @if history.shares.is_empty() {
+                    p.note { "No execution has ended in the last hour." }
+                }
+            }
+        }
+        section {
+            h2 { "Busiest tenants" }
+            (tenants(&counts.classes))
+        }
+        section {
+            h2 { (heading("Queues", SHOWN_ROWS, "busiest", counts.queues.len() as u64)) }
+            (queues(&counts.queues))
+        }
+        section {
+            h2 { (heading("Parked tasks", history.parked.len(), "oldest", parked_total)) }
+            (parked(&history.parked))
+        }
+        section {
+            h2 { (heading("Policies", SHOWN_ROWS, "first", counts.policies.len() as u64)) }
+            (policies(&counts.policies))
+        }
+    }
 }
 
 /// A heading that says so when only some rows are shown.
-fn part(heading: &str, shown: usize, which: &str, total: u64) -> String {
+fn heading(title: &str, shown: usize, which: &str, total: u64) -> String {
     match total > shown as u64 {
-        true => format!("{heading}: the {which} {shown} of {}", number(total)),
-        false => heading.into(),
+        true => format!("{title}: the {which} {shown} of {}", number(total)),
+        false => title.into(),
     }
 }
 
@@ -107,10 +106,9 @@ fn totals(queues: &[QueueStatus]) -> Markup {
         ("Parked", sum(|queue| queue.parked)),
         ("Oldest wait", wait(oldest)),
     ];
-    tag("dl").around(
-        figures
-            .map(|(name, value)| tag("div").around([tag("dt").text(name), tag("dd").text(value)])),
-    )
+    html! {
+        dl { @for (name, value) in figures { div { dt { (name) } dd { (value) } } } }
+    }
 }
 
 fn tenants(classes: &[ClassStatus]) -> Markup {
@@ -180,8 +178,8 @@ fn parked(tasks: &[Task]) -> Markup {
             task.class().into(),
             task.task_type.clone(),
             task.attempts.to_string(),
-            excerpt(task.reason.as_deref()),
-            excerpt(task.last_error.as_deref()),
+            long_text(task.reason.as_deref()),
+            long_text(task.last_error.as_deref()),
         ]
     });
     table(columns, rows, "No task is parked.")
@@ -198,7 +196,7 @@ fn policies(bindings: &[Binding]) -> Markup {
         Text("Last fault"),
     ];
     let rows = bindings.iter().take(SHOWN_ROWS).map(|binding| {
-        let name = excerpt(binding.name.as_deref());
+        let name = long_text(binding.name.as_deref());
         [
             binding.queue.clone().unwrap_or_else(|| "(all)".into()),
             binding.slot.to_string(),
@@ -206,10 +204,10 @@ fn policies(bindings: &[Binding]) -> Markup {
                 BindingAction::Quarantined => format!("{name} (quarantined: its stand-in decides)"),
                 _ => name,
             },
-            excerpt(Some(binding.config.as_json())),
+            long_text(Some(binding.config.as_json())),
             binding.hosts.len().to_string(),
             number(binding.faults),
-            excerpt(binding.last_fault.as_deref()),
+            long_text(binding.last_fault.as_deref()),
         ]
     });
     table(columns, rows, "No policy is bound.")
@@ -232,10 +230,6 @@ fn wait(seconds: Option<f64>) -> String {
     }
 }
 
-fn excerpt(text: Option<&str>) -> String {
-    let text = text.unwrap_or("–");
-    match text.char_indices().nth(SHOWN_CHARACTERS) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.into(),
-    }
+fn long_text(text: Option<&str>) -> String {
+    shorten(text.unwrap_or("–"), SHOWN_CHARACTERS)
 }

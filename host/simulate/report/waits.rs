@@ -1,9 +1,10 @@
 //! The chart of waits: for each tenant and policy, a line from the median to the 99th percentile.
 
-use std::fmt::{Error, Write};
+use maud::{Markup, html};
 
-use super::svg::{COLOURS, Svg, WIDTH, shorten};
-use crate::cli::simulate::comparison::{Comparison, span};
+use super::svg::{COLOURS, Svg, WIDTH, without_middle};
+use crate::simulate::Comparison;
+use crate::simulate::figures::span;
 
 pub const TENANTS: usize = 15;
 
@@ -49,47 +50,51 @@ impl Scale {
     }
 }
 
-pub fn chart(comparison: &Comparison) -> Result<String, Error> {
-    let trials = || comparison.trials.iter().zip(COLOURS.into_iter().cycle());
+pub fn chart(comparison: &Comparison) -> Markup {
+    let runs = || comparison.runs.iter().zip(COLOURS.into_iter().cycle());
     let tenants = &comparison.tenants[..comparison.tenants.len().min(TENANTS)];
-    let shown = trials().flat_map(|(trial, _)| &trial.by_tenant[..tenants.len()]);
+    let shown = runs().flat_map(|(run, _)| &run.by_tenant[..tenants.len()]);
     let waits = shown.flat_map(|figures| [figures.wait_p50_s, figures.wait_p99_s]);
     let scale = Scale::covering(waits.flatten());
 
     let mut svg = Svg::default();
-    let entries = trials().map(|(trial, colour)| (trial.label.as_str(), colour));
-    let top = svg.legend(LEFT, entries)?;
-    let band = LINE * (comparison.trials.len() + 1) as f64;
+    let entries = runs().map(|(run, colour)| (run.label.as_str(), colour));
+    let top = svg.legend(LEFT, entries);
+    let band = LINE * (comparison.runs.len() + 1) as f64;
     let bottom = top + band * tenants.len() as f64;
     let on_scale = |tick: &f64| (scale.lowest..=scale.highest).contains(tick);
     for tick in TICKS.into_iter().filter(on_scale) {
         let (x, prefix) = (scale.x(tick), if tick == scale.lowest { "≤" } else { "" });
-        svg.grid_line((x, top), (x, bottom))?;
+        svg.grid_line((x, top), (x, bottom));
         let label = format!("{prefix}{}", span(tick));
-        svg.text((x, bottom + 12.0), "middle", &label)?;
+        svg.text((x, bottom + 12.0), "middle", &label);
     }
     let caption = "Wait before starting, from the median (dot) to the 99th percentile; log scale";
-    svg.text(((LEFT + RIGHT) / 2.0, bottom + 34.0), "middle", caption)?;
+    svg.text(((LEFT + RIGHT) / 2.0, bottom + 34.0), "middle", caption);
 
     for (place, tenant) in tenants.iter().enumerate() {
         let mut y = top + band * place as f64;
-        svg.grid_line((10.0, y), (WIDTH - 10.0, y))?;
-        svg.text((LEFT - 14.0, y + band / 2.0), "end", &shorten(tenant, 18))?;
-        for (trial, colour) in trials() {
+        svg.grid_line((10.0, y), (WIDTH - 10.0, y));
+        svg.text(
+            (LEFT - 14.0, y + band / 2.0),
+            "end",
+            &without_middle(tenant, 18),
+        );
+        for (run, colour) in runs() {
             y += LINE;
-            let figures = &trial.by_tenant[place];
+            let figures = &run.by_tenant[place];
             let Some((median, tail)) = figures.wait_p50_s.zip(figures.wait_p99_s) else {
-                svg.text((RIGHT + 14.0, y), "start", "none started")?;
+                svg.text((RIGHT + 14.0, y), "start", "none started");
                 continue;
             };
             let (from, to) = (scale.x(median), scale.x(tail));
-            writeln!(
-                svg.0,
-                r#"<path d="M{from:.1} {y}H{to:.1}m0 -5v10" stroke="{colour}" stroke-width="2.5"/><circle cx="{from:.1}" cy="{y}" r="5" fill="{colour}"/>"#
-            )?;
+            svg.draw(html! {
+                path d=(format!("M{from:.1} {y}H{to:.1}m0 -5v10")) stroke=(colour) stroke-width="2.5" {}
+                circle cx=(format!("{from:.1}")) cy=(y) r="5" fill=(colour) {}
+            });
             let range = format!("{} to {}", span(median), span(tail));
-            svg.text((RIGHT + 14.0, y), "start", &range)?;
+            svg.text((RIGHT + 14.0, y), "start", &range);
         }
     }
-    Ok(svg.finish("Wait per tenant under each policy", bottom + 50.0))
+    svg.finish("Wait per tenant under each policy", bottom + 50.0)
 }
