@@ -5,6 +5,7 @@
 
 mod cell;
 mod csv;
+mod encoding;
 mod header;
 mod json;
 mod record;

@@ -130,6 +130,28 @@ fn a_file_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn the_first_accent_may_come_at_any_line() {
+    let file = format!("type\n{}señal\n", "plain\n".repeat(20_000));
+    let saved = encoding_rs::WINDOWS_1252.encode(&file).0;
+    let last = read(saved).unwrap().pop().unwrap();
+    assert_eq!(last, (20_002, r#"{"type":"señal"}"#.to_owned()));
+}
+
+#[test]
+fn a_broken_character_is_refused_and_never_replaced() {
+    let units = "{}\n{\"type\": \"".encode_utf16().chain([0xd800]);
+    let file: Vec<u8> = units
+        .chain("\"}".encode_utf16())
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let message = read(file).unwrap_err();
+    assert!(
+        message.starts_with("line 2: the text is not valid UTF-16LE"),
+        "{message}"
+    );
+}
+
+#[test]
 fn a_damaged_file_gives_records_or_names_a_line() {
     for seed in 0..1000 {
         let mut rng = fastrand::Rng::with_seed(seed);

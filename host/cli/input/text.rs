@@ -1,15 +1,16 @@
-//! Decodes a file, however it was saved, to UTF-8 with `\n` line ends.
+//! A file as the parsers read it: UTF-8 with `\n` line ends, and a count of the lines.
 
-use std::io::{self, BufRead, ErrorKind, Read};
+use std::io::{self, BufRead, Read};
 use std::path::Path;
 
 use anyhow::Result;
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
+use super::encoding::{Utf8Reader, first_four_bytes};
 use super::error_at;
 use crate::cli::exit::bad_input;
 
-const CHUNK: usize = 16 * 1024;
+/// More white space than this at the start of a line is dropped, so that it cannot fill the memory.
+const MAX_INDENT_BYTES: usize = 16 * 1024;
 
 /// Files that people mistake for text, by how they begin.
 const NOT_TEXT: [(&[u8], &str); 5] = [
@@ -43,48 +44,24 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String> {
 }
 
 pub(super) struct Text {
-    source: Box<dyn Read + Send>,
-    source_ended: bool,
-    undecoded: Vec<u8>,
-    /// `None` while the file has been ASCII, which does not tell its encoding.
-    decoder: Option<Decoder>,
-    /// What follows the decoded text, once that is known.
-    end: Option<End>,
+    source: Utf8Reader,
+    /// Remembered, because a terminal reports its end once and then waits for more.
+    ended: bool,
     after_carriage_return: bool,
     decoded: Vec<u8>,
     position: usize,
     line: u64,
 }
 
-#[derive(Clone, Copy)]
-enum End {
-    OfFile,
-    Malformed(&'static Encoding),
-}
-
 impl Text {
     pub fn new(mut source: impl Read + Send + 'static) -> Result<Self> {
-        let mut start = Vec::new();
-        source
-            .by_ref()
-            .take(4)
-            .read_to_end(&mut start)
-            .map_err(|error| error_at(1, error))?;
+        let start = first_four_bytes(&mut source).map_err(|error| error_at(1, error))?;
         if let Some((_, advice)) = NOT_TEXT.iter().find(|(magic, _)| start.starts_with(magic)) {
             return Err(bad_input(advice));
         }
-        let encoding = match (Encoding::for_bom(&start), start.as_slice()) {
-            (Some((encoding, _)), _) => Some(encoding),
-            (None, [1..=127, 0, ..]) => Some(UTF_16LE),
-            (None, [0, 1..=127, ..]) => Some(UTF_16BE),
-            (None, _) => None,
-        };
         Ok(Self {
-            source: Box::new(source),
-            source_ended: start.len() < 4,
-            undecoded: start,
-            decoder: encoding.map(Encoding::new_decoder_with_bom_removal),
-            end: None,
+            source: Utf8Reader::new(&start, source),
+            ended: false,
             after_carriage_return: false,
             decoded: Vec::new(),
             position: 0,
@@ -109,10 +86,10 @@ impl Text {
             let visible = unread.get(blank).copied();
             match unread[..blank].iter().rposition(|&byte| byte == b'\n') {
                 Some(line_end) => self.consume(line_end + 1),
-                None if blank > CHUNK => self.consume(blank),
+                None if blank > MAX_INDENT_BYTES => self.consume(blank),
                 None => {}
             }
-            if visible.is_some() || !self.decode_more().map_err(|e| error_at(self.line, e))? {
+            if visible.is_some() || !self.read_more().map_err(|e| error_at(self.line, e))? {
                 return Ok(visible);
             }
         }
@@ -130,25 +107,15 @@ impl Text {
         }
     }
 
-    /// Makes progress towards more decoded text, or returns false at the end of the file.
-    fn decode_more(&mut self) -> io::Result<bool> {
-        match self.end {
-            Some(End::OfFile) => return Ok(false),
-            Some(End::Malformed(encoding)) => {
-                let problem = format!(
-                    "the text is not valid {}; save it as UTF-8",
-                    encoding.name()
-                );
-                return Err(io::Error::new(ErrorKind::InvalidData, problem));
-            }
-            None => {}
+    /// Adds to the unread text, or returns false at the end of the file.
+    fn read_more(&mut self) -> io::Result<bool> {
+        if self.ended {
+            return Ok(false);
         }
+        let piece = self.source.next_piece(self.line)?;
+        self.ended = piece.is_empty();
         self.decoded.drain(..self.position);
         self.position = 0;
-        let piece = self.decode_piece();
-        if piece.is_empty() && self.end.is_none() {
-            self.read_more()?;
-        }
         for byte in piece {
             match byte {
                 b'\n' if self.after_carriage_return => {}
@@ -159,69 +126,11 @@ impl Text {
         }
         Ok(true)
     }
-
-    fn read_more(&mut self) -> io::Result<()> {
-        let mut chunk = [0; CHUNK];
-        match self.source.read(&mut chunk) {
-            Ok(0) => self.source_ended = true,
-            Ok(length) => self.undecoded.extend_from_slice(&chunk[..length]),
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-        Ok(())
-    }
-
-    /// Decodes what it can of the bytes in hand.
-    fn decode_piece(&mut self) -> Vec<u8> {
-        if self.decoder.is_none() {
-            let ascii = Encoding::ascii_valid_up_to(&self.undecoded);
-            if ascii > 0 {
-                return self.undecoded.drain(..ascii).collect();
-            }
-            self.decoder = self
-                .guess_encoding()
-                .map(Encoding::new_decoder_without_bom_handling);
-        }
-        let Some(decoder) = &mut self.decoder else {
-            return Vec::new();
-        };
-        // No byte decodes to more than three; the rest is for a character left over from before.
-        let mut piece = String::with_capacity(3 * self.undecoded.len() + 16);
-        let (result, read) = decoder.decode_to_string_without_replacement(
-            &self.undecoded,
-            &mut piece,
-            self.source_ended,
-        );
-        self.undecoded.drain(..read);
-        self.end = match result {
-            DecoderResult::Malformed(..) => Some(End::Malformed(decoder.encoding())),
-            DecoderResult::InputEmpty if self.source_ended => Some(End::OfFile),
-            DecoderResult::InputEmpty | DecoderResult::OutputFull => None,
-        };
-        piece.into_bytes()
-    }
-
-    /// The first character past ASCII decides: Windows-1252 text is almost never valid UTF-8.
-    fn guess_encoding(&self) -> Option<&'static Encoding> {
-        match std::str::from_utf8(&self.undecoded) {
-            Ok("") if !self.source_ended => None,
-            Ok(_) => Some(UTF_8),
-            Err(error) if error.valid_up_to() > 0 => Some(UTF_8),
-            Err(error) if error.error_len().is_none() && !self.source_ended => None,
-            Err(_) => {
-                tracing::warn!(
-                    "line {} is not UTF-8; reading the file as Windows-1252",
-                    self.line
-                );
-                Some(WINDOWS_1252)
-            }
-        }
-    }
 }
 
 impl BufRead for Text {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        while self.position == self.decoded.len() && self.decode_more()? {}
+        while self.position == self.decoded.len() && self.read_more()? {}
         Ok(&self.decoded[self.position..])
     }
 
