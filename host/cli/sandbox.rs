@@ -3,11 +3,14 @@
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
 use etcetera::BaseStrategy;
 use turnwise::policy::{Sandbox, SandboxLimits};
+
+use super::values;
 
 #[derive(Args)]
 #[command(next_help_heading = "Sandbox")]
@@ -20,6 +23,14 @@ pub struct SandboxArgs {
     #[arg(long, global = true, hide_short_help = true, value_name = "N")]
     #[arg(env = "TURNWISE_MAX_POLICY_MEMORY_BYTES", default_value_t = SandboxLimits::default().memory_bytes)]
     max_policy_memory_bytes: usize,
+    /// How long one call to a policy may take [default: 1s]
+    #[arg(long, global = true, hide_short_help = true, value_name = "DURATION")]
+    #[arg(env = "TURNWISE_MAX_POLICY_TIME", value_parser = values::duration)]
+    max_policy_time: Option<Duration>,
+    /// How long compiling a component may take [default: 60s]
+    #[arg(long, global = true, hide_short_help = true, value_name = "DURATION")]
+    #[arg(env = "TURNWISE_MAX_COMPILE_TIME", value_parser = values::duration)]
+    max_compile_time: Option<Duration>,
     /// Where compiled policies are kept [default: ~/.cache/turnwise]
     #[arg(long, global = true, hide_short_help = true, value_name = "DIR")]
     #[arg(env = "TURNWISE_CACHE_DIR")]
@@ -31,6 +42,10 @@ impl SandboxArgs {
         let mut limits = SandboxLimits::default();
         limits.component_bytes = self.max_component_bytes;
         limits.memory_bytes = self.max_policy_memory_bytes;
+        if let Some(time) = self.max_policy_time {
+            (limits.call_time, limits.operation_time) = (time, time.saturating_mul(2));
+        }
+        limits.compile_time = self.max_compile_time.unwrap_or(limits.compile_time);
         limits
     }
 
@@ -60,8 +75,6 @@ impl SandboxArgs {
                 .cache_dir()
                 .join("turnwise"),
         };
-        // The cache deletes files that it does not know, so it gets a folder of its own. That
-        // holds machine code, which nobody else may write.
         let folder = base.join("compiled");
         DirBuilder::new()
             .recursive(true)

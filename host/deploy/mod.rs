@@ -27,7 +27,7 @@ use snapshot::{Scope, Snapshot};
 use crate::Result;
 use crate::error::joined;
 use crate::model::{Binding, Controls, HostPolicy, PolicySlot, Timestamp};
-use crate::policy::{Guarded, Interface, Sandbox};
+use crate::policy::{Interface, Sandbox};
 use crate::store::{Store, Tx, fingerprint};
 
 /// Anyone may claim from a queue of any name, so the cache needs a bound.
@@ -228,15 +228,6 @@ impl Deployment {
                 .try_for_each(|&interface| runtime.block_on(sandbox.stand_in(interface)).map(drop))
         };
         Ok(joined(tokio::task::spawn_blocking(compile)).await??)
-    }
-
-    /// The policy with its stand-in behind it, for one operation.
-    pub fn guard(&self, active: &Active) -> Guarded {
-        Guarded::lazy(
-            active.policy.clone(),
-            &self.serving.loader.sandbox,
-            active.interface,
-        )
     }
 
     /// Whether this host can load `binding`.

@@ -74,7 +74,8 @@ impl EngineBuilder {
         }
     }
 
-    /// A folder in which compiled policies outlive the process. Default: none.
+    /// A folder in which compiled policies outlive the process, as in [`Sandbox::with_cache`].
+    /// Default: none.
     pub fn compile_cache(self, folder: impl Into<PathBuf>) -> Self {
         Self {
             compile_cache: Some(folder.into()),

@@ -78,8 +78,9 @@ impl Policy {
                 self.interface()
             ))
         })?;
-        let fuel = self.0.component.limits.fuel_for(items);
-        let answer = instance.call(func, params, fuel).await;
+        let limits = &self.0.component.limits;
+        let fuel = limits.fuel_for(items);
+        let answer = instance.call(func, params, fuel, limits.call_time).await;
         let answer = answer.and_then(|answer| check(answer).map_err(Fault::WrongAnswer));
 
         let mut pool = self.pool();

@@ -1,5 +1,7 @@
 //! Why a policy was refused, or failed to decide.
 
+use std::time::Duration;
+
 use wasmtime::Trap;
 
 use super::interface::{Interface, WIT_VERSIONS};
@@ -29,6 +31,9 @@ pub enum Fault {
     /// It could not be started, or does not export the function that was called.
     #[error("the policy is unavailable: {0}")]
     Unavailable(String),
+    /// By the clock, it took longer than one call may, or than one operation's calls may together.
+    #[error("the policy ran out of time")]
+    OutOfTime,
 }
 
 impl Fault {
@@ -41,6 +46,7 @@ impl Fault {
             Self::Trap(_) => "trap",
             Self::WrongAnswer(_) => "answer",
             Self::Unavailable(_) => "unavailable",
+            Self::OutOfTime => "time",
         }
     }
 
@@ -108,6 +114,13 @@ pub enum PolicyError {
     /// The sandbox itself could not be set up on this machine.
     #[error("cannot set up the sandbox: {0}")]
     Sandbox(String),
+    /// Compiling took over [`SandboxLimits::compile_time`](super::SandboxLimits::compile_time).
+    #[error("compiling the component took longer than the limit of {}", humantime::format_duration(*.limit))]
+    #[non_exhaustive]
+    SlowToCompile {
+        /// The most time allowed.
+        limit: Duration,
+    },
 }
 
 fn names(interfaces: &[Interface]) -> String {

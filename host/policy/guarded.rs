@@ -2,8 +2,9 @@
 //!
 //! Each interface's module adds its own calls to [`Guarded`].
 
-use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+use std::{fmt, mem};
 
 use super::{Fault, Interface, Policy, Sandbox};
 
@@ -11,19 +12,22 @@ use super::{Fault, Interface, Policy, Sandbox};
 ///
 /// Make one for each claim: after a fault in an ordering or sharing call, it asks only the
 /// stand-in, so a claim pays for a broken policy once. Its calls fail only if the stand-in does.
-/// Clones share that state.
+/// All the policy's calls draw on one [budget](super::SandboxLimits::operation_time) of time, and
+/// needing more is a fault. Clones share that state.
 #[derive(Clone, Debug)]
 pub struct Guarded {
-    pub(super) policy: Option<Policy>,
+    policy: Option<Policy>,
     sandbox: Sandbox,
     interface: Interface,
     record: Arc<Mutex<Record>>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Record {
     faults: Vec<Fault>,
     ever_faulted: bool,
+    time_spent: Duration,
+    untaken_faults_go_to: Option<Box<dyn FnOnce(Vec<Fault>) + Send>>,
 }
 
 impl Guarded {
@@ -35,6 +39,16 @@ impl Guarded {
             interface,
             record: Arc::default(),
         }
+    }
+
+    /// Calls `report` with the faults that nobody has taken when the last clone is dropped, if
+    /// there are any. So they are not lost with an operation that fails or is cancelled.
+    pub(crate) fn on_untaken_faults(
+        self,
+        report: impl FnOnce(Vec<Fault>) + Send + 'static,
+    ) -> Self {
+        self.record().untaken_faults_go_to = Some(Box::new(report));
+        self
     }
 
     /// The interface whose calls it answers.
@@ -49,20 +63,42 @@ impl Guarded {
 
     /// Whether the policy is missing or has faulted.
     pub fn stood_in(&self) -> bool {
-        self.trusted().is_none()
+        self.policy.is_none() || self.record().ever_faulted
     }
 
+    /// The policy, unless it has spent its budget.
+    pub(super) fn within_budget(&self) -> Option<&Policy> {
+        let policy = self.policy.as_ref()?;
+        let mut record = self.record();
+        if record.time_spent <= self.sandbox.limits().operation_time {
+            return Some(policy);
+        }
+        if !record.ever_faulted {
+            record.add(Fault::OutOfTime);
+        }
+        None
+    }
+
+    /// The policy, unless it has spent its budget or faulted.
     pub(super) fn trusted(&self) -> Option<&Policy> {
-        self.policy.as_ref().filter(|_| !self.record().ever_faulted)
+        self.within_budget().filter(|_| !self.record().ever_faulted)
     }
 
-    pub(super) fn note<T>(&self, answer: Result<T, Fault>) -> Option<T> {
-        let keep = |fault| {
-            let mut record = self.record();
-            record.faults.push(fault);
-            record.ever_faulted = true;
-        };
-        answer.map_err(keep).ok()
+    /// Waits for a call to the policy, and keeps its fault if it has one.
+    pub(super) async fn attempt<T>(
+        &self,
+        call: impl Future<Output = Result<T, Fault>>,
+    ) -> Option<T> {
+        let answer = self.charge(call).await;
+        answer.map_err(|fault| self.record().add(fault)).ok()
+    }
+
+    /// Waits for a call to the policy, and takes its time out of the budget.
+    pub(super) async fn charge<T>(&self, call: impl Future<Output = T>) -> T {
+        let started = Instant::now();
+        let answer = call.await;
+        self.record().time_spent += started.elapsed();
+        answer
     }
 
     pub(super) async fn stand_in(&self) -> Result<Policy, Fault> {
@@ -72,5 +108,31 @@ impl Guarded {
 
     fn record(&self) -> MutexGuard<'_, Record> {
         self.record.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Record {
+    fn add(&mut self, fault: Fault) {
+        self.faults.push(fault);
+        self.ever_faulted = true;
+    }
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        if let Some(report) = self.untaken_faults_go_to.take()
+            && !self.faults.is_empty()
+        {
+            report(mem::take(&mut self.faults));
+        }
+    }
+}
+
+impl fmt::Debug for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Record")
+            .field("faults", &self.faults)
+            .field("time_spent", &self.time_spent)
+            .finish_non_exhaustive()
     }
 }

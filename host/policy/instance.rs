@@ -3,8 +3,10 @@
 //! Every call is async, which puts the guest on a stack of its own and lets it yield. So deep
 //! recursion cannot overflow the caller's thread, and a long call cannot hold up its executor.
 
-use wasmtime::Store;
+use std::time::Duration;
+
 use wasmtime::component::{ComponentNamedList, Lift, Lower, TypedFunc};
+use wasmtime::{Store, UpdateDeadline};
 
 use super::error::{describe, one_line};
 use super::interface::export_name;
@@ -19,6 +21,8 @@ const MAX_ANSWER_BYTES: usize = 1 << 20;
 const MAX_HANDLES: usize = 100_000;
 /// Starting gets the fuel of a call with this many items.
 const START_ITEMS: usize = 100;
+/// And the time of this many calls: an interpreter has much memory to set up.
+const START_CALLS: u32 = 5;
 /// An instance is retired once it has grown this much, so that a slow leak never becomes a fault.
 const MAX_GROWTH_BYTES: usize = 16 << 20;
 
@@ -47,7 +51,13 @@ impl Instance {
         store
             .fuel_async_yield_interval(Some(YIELD_EVERY_FUEL))
             .map_err(faulted)?;
-        refuel(&mut store, limits.fuel_for(START_ITEMS)).map_err(faulted)?;
+        // Called when the sandbox's ticker finds the guest running, so a short call never is.
+        store.epoch_deadline_callback(|store| {
+            store.data().check_time()?;
+            Ok(UpdateDeadline::Yield(1))
+        });
+        let time = limits.call_time.saturating_mul(START_CALLS);
+        begin_call(&mut store, limits.fuel_for(START_ITEMS), time).map_err(faulted)?;
 
         let instance = component
             .linked
@@ -81,12 +91,13 @@ impl Instance {
         func: TypedFunc<Params, (Answer,)>,
         params: Params,
         fuel: u64,
+        time: Duration,
     ) -> Result<Answer, Fault>
     where
         Params: ComponentNamedList + Lower,
         Answer: Lift + 'static,
     {
-        refuel(&mut self.store, fuel).map_err(Fault::from_wasmtime)?;
+        begin_call(&mut self.store, fuel, time).map_err(Fault::from_wasmtime)?;
         let (answer,) = func
             .call_async(&mut self.store, params)
             .await
@@ -108,8 +119,9 @@ impl Instance {
     }
 }
 
-fn refuel(store: &mut Store<Meter>, fuel: u64) -> wasmtime::Result<()> {
-    store.data_mut().stub_fuel = fuel;
+fn begin_call(store: &mut Store<Meter>, fuel: u64, time: Duration) -> wasmtime::Result<()> {
+    store.data_mut().begin_call(fuel, time);
+    store.set_epoch_deadline(1);
     store.set_fuel(fuel)
 }
 

@@ -1,4 +1,10 @@
 //! What a policy may consume, and the meter that holds it to that.
+//!
+//! Fuel counts a guest's instructions, so it stops a loop at the same point on every host. Work
+//! that wasmtime does for a guest, such as copying between its inner components, costs no fuel.
+//! The clock bounds that.
+
+use std::time::{Duration, Instant};
 
 use wasmtime::ResourceLimiter;
 
@@ -19,6 +25,13 @@ pub struct SandboxLimits {
     pub base_fuel: u64,
     /// More fuel for each candidate, class, slot or failure in a call. 500,000 by default.
     pub fuel_per_item: u64,
+    /// One call, by the clock. 1 second by default. Starting an instance may take five times that.
+    pub call_time: Duration,
+    /// All the calls of one [`Guarded`](super::Guarded) together. Once it is spent, the stand-in
+    /// decides the rest of that operation. 2 seconds by default.
+    pub operation_time: Duration,
+    /// Compiling a component. 60 seconds by default.
+    pub compile_time: Duration,
 }
 
 impl Default for SandboxLimits {
@@ -28,11 +41,23 @@ impl Default for SandboxLimits {
             memory_bytes: 128 << 20,
             base_fuel: 10_000_000,
             fuel_per_item: 500_000,
+            call_time: Duration::from_secs(1),
+            operation_time: Duration::from_secs(2),
+            compile_time: Duration::from_secs(60),
         }
     }
 }
 
 impl SandboxLimits {
+    /// Nothing stands behind a stand-in, so neither tight settings nor a busy machine may stop it.
+    pub(super) fn for_stand_ins() -> Self {
+        Self {
+            call_time: Duration::MAX,
+            compile_time: Duration::MAX,
+            ..Self::default()
+        }
+    }
+
     pub(super) fn fuel_for(&self, items: usize) -> u64 {
         self.base_fuel
             .saturating_add(self.fuel_per_item.saturating_mul(items as u64))
@@ -56,7 +81,9 @@ pub(super) struct Meter {
     pub memory_bytes: usize,
     memory_limit: usize,
     /// What is left for the host's work in WASI stubs, which the guest's own fuel does not count.
-    pub stub_fuel: u64,
+    stub_fuel: u64,
+    call_started: Instant,
+    call_time: Duration,
 }
 
 impl Meter {
@@ -65,7 +92,20 @@ impl Meter {
             memory_bytes: 0,
             memory_limit: limits.memory_bytes,
             stub_fuel: 0,
+            call_started: Instant::now(),
+            call_time: Duration::ZERO,
         }
+    }
+
+    pub fn begin_call(&mut self, fuel: u64, time: Duration) {
+        (self.stub_fuel, self.call_started, self.call_time) = (fuel, Instant::now(), time);
+    }
+
+    pub fn check_time(&self) -> Result<(), Fault> {
+        if self.call_started.elapsed() > self.call_time {
+            return Err(Fault::OutOfTime);
+        }
+        Ok(())
     }
 
     pub fn burn(&mut self, fuel: u64) -> wasmtime::Result<()> {

@@ -26,6 +26,7 @@ mod retry;
 mod sharing;
 
 mod builtin;
+mod cache;
 mod calls;
 pub mod check;
 mod component;

@@ -118,7 +118,7 @@ impl<'a> Decider<'a> {
         let mut rulings = Vec::new();
         for (queue, failed_tasks) in by_queue {
             let active = self.plan.policy(&queue).clone();
-            let policy = self.deployment.guard(&active);
+            let policy = self.guard(&active);
             let controls = self.deployment.controls(&mut self.tx, &queue, now).await?;
             let failures: Vec<_> = failed_tasks
                 .iter()
@@ -150,9 +150,19 @@ impl<'a> Decider<'a> {
                     .into();
                 rulings.push((failed, ruling));
             }
-            self.asked.push((active, policy));
         }
         Ok(rulings)
+    }
+
+    /// Queues that have the same policy share its guard, and so its budget of time.
+    fn guard(&mut self, active: &Arc<Active>) -> Guarded {
+        let mut asked = self.asked.iter();
+        if let Some((_, policy)) = asked.find(|(known, _)| Arc::ptr_eq(known, active)) {
+            return policy.clone();
+        }
+        let policy = self.deployment.guard(active);
+        self.asked.push((active.clone(), policy.clone()));
+        policy
     }
 
     pub async fn commit(mut self) -> Result<()> {

@@ -10,6 +10,7 @@ mod lifecycle;
 mod migrations;
 mod operations;
 mod ordering;
+mod policy_faults;
 mod pooler;
 mod properties;
 mod released;

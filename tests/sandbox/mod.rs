@@ -4,10 +4,13 @@ mod builtins;
 mod fallback;
 mod faults;
 mod loading;
+mod machine;
+mod time;
 
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::time::Duration;
 
 use turnwise::policy::{
     Batch, BatchClass, Builtin, Candidate, Component, Failure, Policy, Round, RoundClass, Sandbox,
@@ -17,8 +20,16 @@ use turnwise::policy::{
 const NOW: u64 = 1_800_000_000_000;
 const UNIT: u64 = 1 << 20;
 
-static SANDBOX: LazyLock<Sandbox> =
-    LazyLock::new(|| Sandbox::new(SandboxLimits::default()).unwrap());
+/// With time to spare, so that on a busy machine too it is fuel that stops a loop.
+static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| {
+    sandbox(|limits| (limits.call_time, limits.operation_time) = (Duration::MAX, Duration::MAX))
+});
+
+fn sandbox(change: impl FnOnce(&mut SandboxLimits)) -> Sandbox {
+    let mut limits = SandboxLimits::default();
+    change(&mut limits);
+    Sandbox::new(limits).unwrap()
+}
 
 /// A built-in by name, or a file under `tests/` without its extension.
 fn wasm(name: &str) -> Vec<u8> {

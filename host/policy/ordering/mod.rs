@@ -62,7 +62,7 @@ impl Guarded {
     /// See [`Policy::window_for`].
     pub async fn window_for(&self, slots: u32) -> Result<Window, Fault> {
         if let Some(policy) = self.trusted()
-            && let Some(window) = self.note(policy.window_for(slots).await)
+            && let Some(window) = self.attempt(policy.window_for(slots)).await
         {
             return Ok(window);
         }
@@ -72,7 +72,7 @@ impl Guarded {
     /// See [`Policy::order`].
     pub async fn order(&self, batch: &Batch) -> Result<Vec<u32>, Fault> {
         if let Some(policy) = self.trusted()
-            && let Some(order) = self.note(policy.order(batch).await)
+            && let Some(order) = self.attempt(policy.order(batch)).await
         {
             return Ok(order);
         }

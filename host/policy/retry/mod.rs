@@ -53,15 +53,15 @@ impl Policy {
 impl Guarded {
     /// Each failure's verdict, and whether it is the stand-in's.
     ///
-    /// After a fault the policy is asked about each failure alone, so that one which it cannot
-    /// handle costs the others nothing. That counts as one fault.
+    /// After a fault the policy is asked about each failure alone, while its budget lasts, so that
+    /// one which it cannot handle costs the others nothing. That counts as one fault.
     pub async fn decide(
         &self,
         now: u64,
         failures: &[Failure],
     ) -> Result<Vec<(Verdict, bool)>, Fault> {
-        if let Some(policy) = &self.policy
-            && let Some(verdicts) = self.note(policy.decide(now, failures).await)
+        if let Some(policy) = self.within_budget()
+            && let Some(verdicts) = self.attempt(policy.decide(now, failures)).await
         {
             return Ok(verdicts
                 .into_iter()
@@ -73,11 +73,13 @@ impl Guarded {
             .into_iter()
             .map(|verdict| (verdict, true))
             .collect();
-        if let Some(policy) = &self.policy
-            && failures.len() > 1
-        {
+        if failures.len() > 1 {
             for (failure, verdict) in failures.iter().zip(&mut verdicts) {
-                if let Ok(mut own) = policy.decide(now, slice::from_ref(failure)).await {
+                let Some(policy) = self.within_budget() else {
+                    break;
+                };
+                let alone = policy.decide(now, slice::from_ref(failure));
+                if let Ok(mut own) = self.charge(alone).await {
                     *verdict = (own.remove(0), false);
                 }
             }

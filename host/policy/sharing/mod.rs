@@ -62,7 +62,7 @@ impl Guarded {
     /// See [`Policy::breadth`].
     pub async fn breadth(&self, slots: u32) -> Result<u32, Fault> {
         if let Some(policy) = self.trusted()
-            && let Some(breadth) = self.note(policy.breadth(slots).await)
+            && let Some(breadth) = self.attempt(policy.breadth(slots)).await
         {
             return Ok(breadth);
         }
@@ -77,7 +77,7 @@ impl Guarded {
         last_strides: &[Option<u64>],
     ) -> Result<Vec<Grant>, Fault> {
         if let Some(policy) = self.trusted()
-            && let Some(grants) = self.note(policy.share(round).await)
+            && let Some(grants) = self.attempt(policy.share(round)).await
         {
             return Ok(grants);
         }
