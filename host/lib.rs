@@ -53,10 +53,10 @@ pub use engine::{Engine, EngineBuilder};
 pub use error::{Error, Result};
 pub use model::{
     Binding, BindingAction, Change, Check, Claim, ClassStatus, DEFAULT_CLASS, DEFAULT_QUEUE,
-    DeploymentSetting, DeploymentSettings, Event, EventKind, Failure, Health, Hold, HostPolicy,
-    Invalid, KeyChange, KeySettings, Lease, Limits, NewTask, Outcome, Payload, PolicySlot,
-    PolicySource, QueueStatus, Rate, ScanReport, Selection, Task, TaskRecord, TaskState, Timestamp,
-    parse_duration,
+    DeploymentSetting, DeploymentSettings, Enqueued, Event, EventKind, Failure, Health, Hold,
+    HostPolicy, Invalid, KeyChange, KeySettings, Lease, Limits, NewTask, Outcome, Payload,
+    PolicySlot, PolicySource, QueueStatus, Rate, ScanReport, Selection, Task, TaskRecord,
+    TaskState, Timestamp, parse_duration, parse_retry_after,
 };
 // For the binary, which is a crate of its own. It is no part of the API.
 #[doc(hidden)]

@@ -67,6 +67,10 @@ pub(crate) async fn tidy(store: &Store, queue: &str) -> Result<bool> {
     let pending = tx.pending(queue).await?;
     let mut row = pending.row.clone();
     tx.fold(queue, &pending, &mut row.tiers).await?;
+    if pending.markers {
+        // Their commits may have sent no notice, and now no host's look can find them.
+        tx.announce_ready(queue).await?;
+    }
     tx.save_queue(queue, &row).await?;
     // Claims under an ordering policy move no cursors, so only this finds the classes that they emptied.
     let (classes, mut stale) = tx

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
-use turnwise::{DEFAULT_QUEUE, Error, Limits, NewTask};
+use turnwise::{DEFAULT_QUEUE, Enqueued, Error, Limits, NewTask};
 
 use super::Globals;
 use super::input::{Kind, Layout, Records, error_at};
@@ -66,11 +66,16 @@ pub async fn run(args: EnqueueArgs, globals: &Globals) -> Result<()> {
     // Read before beginning, so that a small file on a slow pipe holds no transaction open.
     let mut chunk = reader.next_chunk()?;
     let engine = globals.engine.open().await?;
-    let mut transaction = engine.pool().begin().await?;
-    let mut ids = Vec::new();
+    // Under a stricter default, a race for a unique key would be an error.
+    let begin = "BEGIN ISOLATION LEVEL READ COMMITTED";
+    let mut transaction = engine.pool().begin_with(begin).await?;
+    let mut enqueued = Vec::new();
     while !chunk.tasks.is_empty() {
-        match engine.enqueue_all_in(&mut transaction, &chunk.tasks).await {
-            Ok(more) => ids.extend(more),
+        match engine
+            .enqueue_batch_in(&mut transaction, &chunk.tasks)
+            .await
+        {
+            Ok(more) => enqueued.extend(more),
             Err(Error::InvalidTask { index, invalid, .. }) => {
                 return Err(error_at(chunk.lines[index], invalid));
             }
@@ -82,16 +87,39 @@ pub async fn run(args: EnqueueArgs, globals: &Globals) -> Result<()> {
 
     let output = globals.output;
     if output.json {
-        return ids.iter().try_for_each(|id| json_line(&json!({"id": id})));
+        return enqueued.iter().try_for_each(|task| match task.duplicate {
+            true => json_line(&json!({"id": task.id, "duplicate": true})),
+            false => json_line(&json!({"id": task.id})),
+        });
     }
-    output.text(match ids[..] {
-        [] => "The input holds no tasks.".to_owned(),
-        [id] => format!("Enqueued task {id}."),
+    output.text(summary(&enqueued))
+}
+
+fn summary(enqueued: &[Enqueued]) -> String {
+    let (duplicates, added): (Vec<&Enqueued>, Vec<_>) =
+        enqueued.iter().partition(|task| task.duplicate);
+    let added = match added[..] {
+        [] if duplicates.is_empty() => "The input holds no tasks.".to_owned(),
+        [] => "Enqueued no task.".to_owned(),
+        [task] => format!("Enqueued task {}.", task.id),
         [first, .., last] => format!(
-            "Enqueued {} tasks; the first is {first}, the last {last}.",
-            ids.len()
+            "Enqueued {} tasks; the first is {}, the last {}.",
+            added.len(),
+            first.id,
+            last.id
         ),
-    })
+    };
+    match duplicates[..] {
+        [] => added,
+        [task] => format!(
+            "{added} Skipped 1 duplicate, whose unique key task {} holds.",
+            task.id
+        ),
+        _ => format!(
+            "{added} Skipped {} duplicates, whose unique keys other tasks hold.",
+            duplicates.len()
+        ),
+    }
 }
 
 struct TaskReader {

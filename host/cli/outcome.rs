@@ -36,8 +36,8 @@ pub struct FailArgs {
     /// A short label for the retry policy, such as rate-limited
     #[arg(long, value_name = "KIND")]
     error_kind: Option<String>,
-    /// Ask the retry policy for this delay
-    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    /// Ask the retry policy for this delay: a duration, or a number of seconds
+    #[arg(long, value_name = "DURATION", value_parser = values::retry_after)]
     retry_after: Option<Duration>,
     /// Park the task instead of retrying it
     #[arg(long, conflicts_with = "retry_after")]

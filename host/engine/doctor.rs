@@ -26,6 +26,7 @@ impl Engine {
         );
         let (now, _) = tx.now_and_revision().await?;
         let services = tx.service_health(HOST_SILENCE).await?;
+        let settings = tx.settings().await?;
         tx.commit().await?;
 
         let pooler = if store.is_pooled() {
@@ -43,7 +44,7 @@ impl Engine {
                 ),
             ),
             check("pooler", Health::Ok, pooler),
-            self.check_notifications().await,
+            self.check_notifications(settings.notify).await,
         ];
         if blockers.is_empty() {
             checks.push(check("transactions", Health::Ok, "none holds vacuum back"));
@@ -97,7 +98,7 @@ impl Engine {
         Ok(checks)
     }
 
-    async fn check_notifications(&self) -> Check {
+    async fn check_notifications(&self, notify: bool) -> Check {
         let warn = |cause: String| {
             check(
                 "notifications",
@@ -105,6 +106,9 @@ impl Engine {
                 format!("{cause}, so waiting workers poll"),
             )
         };
+        if !notify {
+            return warn("the setting `notify` is off".into());
+        }
         if !self.can_listen() {
             return warn("the pooler cannot carry them and no direct URL is set".into());
         }

@@ -5,7 +5,7 @@ use std::slice;
 use sqlx::{Postgres, Transaction};
 
 use super::Engine;
-use crate::model::NewTask;
+use crate::model::{Enqueued, NewTask};
 use crate::{Error, Result};
 
 impl Engine {
@@ -16,13 +16,18 @@ impl Engine {
 
     /// Enqueues all of `tasks` or none, and returns their ids in order.
     pub async fn enqueue_all(&self, tasks: &[NewTask]) -> Result<Vec<i64>> {
-        let ids = self.insert(tasks, None).await?;
+        self.enqueue_batch(tasks).await.map(ids)
+    }
+
+    /// Like [`enqueue_all`](Self::enqueue_all), and says which tasks were duplicates.
+    pub async fn enqueue_batch(&self, tasks: &[NewTask]) -> Result<Vec<Enqueued>> {
+        let enqueued = self.insert(tasks, None).await?;
         self.0.waiting.wake_unless_listening(
             tasks
                 .chunk_by(|a, b| a.queue == b.queue)
                 .map(|run| run[0].queue_name()),
         );
-        Ok(ids)
+        Ok(enqueued)
     }
 
     /// Enqueues one task in the application's transaction: it exists only if that commits.
@@ -44,6 +49,15 @@ impl Engine {
         transaction: &mut Transaction<'_, Postgres>,
         tasks: &[NewTask],
     ) -> Result<Vec<i64>> {
+        self.enqueue_batch_in(transaction, tasks).await.map(ids)
+    }
+
+    /// Like [`enqueue_all_in`](Self::enqueue_all_in), and says which tasks were duplicates.
+    pub async fn enqueue_batch_in(
+        &self,
+        transaction: &mut Transaction<'_, Postgres>,
+        tasks: &[NewTask],
+    ) -> Result<Vec<Enqueued>> {
         self.insert(tasks, Some(transaction)).await
     }
 
@@ -51,7 +65,7 @@ impl Engine {
         &self,
         tasks: &[NewTask],
         transaction: Option<&mut Transaction<'_, Postgres>>,
-    ) -> Result<Vec<i64>> {
+    ) -> Result<Vec<Enqueued>> {
         for (index, task) in tasks.iter().enumerate() {
             task.validate(self.limits())
                 .map_err(|invalid| Error::InvalidTask { index, invalid })?;
@@ -61,6 +75,10 @@ impl Engine {
         }
         self.0.store.enqueue(tasks, transaction).await
     }
+}
+
+fn ids(enqueued: Vec<Enqueued>) -> Vec<i64> {
+    enqueued.into_iter().map(|task| task.id).collect()
 }
 
 fn only(ids: Result<Vec<i64>>) -> Result<i64> {

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::Invalid;
+use super::whole::without_zero_fraction;
 
 pub(crate) const PRIORITIES: RangeInclusive<u8> = 0..=9;
 pub(crate) const WEIGHTS: RangeInclusive<u16> = 1..=1000;
@@ -10,7 +11,9 @@ pub(crate) const WEIGHTS: RangeInclusive<u16> = 1..=1000;
 /// In key settings, the key that stands for every key.
 pub(crate) const EVERY_KEY: &str = "*";
 
-/// Queue, type, key and requirements share one index entry, which Postgres caps at 2,704 bytes.
+// Queue, type, key and requirements share one index entry, which Postgres caps at 2,704 bytes. At
+// their largest they take 512, 512, 255 and 1,112.
+const MAX_KEY_BYTES: usize = 255;
 const MAX_REQUIREMENTS: usize = 16;
 const MAX_CAPABILITY_BYTES: usize = 64;
 
@@ -33,18 +36,34 @@ pub(crate) fn check_text(field: &str, text: &str, max_characters: usize) -> Resu
     Ok(())
 }
 
-/// The key as it is stored; `None` when blank.
+/// The key as it is stored; `None` when blank. Only A to Z are folded, so that no locale or version
+/// of Unicode can make Rust and Postgres differ.
 pub(crate) fn normalize_key(key: &str) -> Option<String> {
     Some(key.trim_ascii().to_ascii_lowercase()).filter(|key| !key.is_empty())
 }
 
 /// Checks a normalized fairness key.
 pub(crate) fn check_key(field: &str, key: &str) -> Result<(), Invalid> {
-    let allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'_' | b':' | b'-');
-    if (1..=64).contains(&key.len()) && key.bytes().all(allowed) {
-        return Ok(());
+    if !(1..=MAX_KEY_BYTES).contains(&key.len()) || key.contains(char::is_control) {
+        let allowed = format_args!("1 to {MAX_KEY_BYTES} bytes of text without control characters");
+        return Err(Invalid::expected(field, allowed, key));
     }
-    Err(Invalid::expected(field, "1 to 64 of a-z 0-9 . _ : -", key))
+    if key == EVERY_KEY {
+        let allowed = "other than `*`, which stands for every key";
+        return Err(Invalid::expected(field, allowed, key));
+    }
+    Ok(())
+}
+
+/// Reads a key from JSON: a string, or a whole number, which stands for its digits.
+pub(crate) fn key_from_json(field: &str, json: &str) -> Result<String, Invalid> {
+    let number = without_zero_fraction(json);
+    let digits = number.strip_prefix('-').unwrap_or(number);
+    if digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Ok(number.into());
+    }
+    serde_json::from_str(json)
+        .map_err(|_| Invalid::expected(field, "a string or a whole number", json))
 }
 
 /// Normalizes and checks the key that a setting is for, which may be `*`.

@@ -22,7 +22,7 @@ pub(crate) struct Pending {
     pub now: Timestamp,
     pub revision: i64,
     pub row: QueueRow,
-    markers: bool,
+    pub markers: bool,
     reports: bool,
     sleepers: bool,
 }

@@ -1,16 +1,18 @@
-//! Adds tasks. The work is done by `insert_tasks`, which SQL's own `enqueue` calls too.
+//! Adds tasks, through the stored functions that SQL's own `enqueue` and `enqueue_all` end in too.
 
 use sqlx::{PgConnection, Postgres, Row, Transaction};
 
 use super::rows::column;
-use super::{Store, Tx};
+use super::{Statement, Store, Tx, sql};
 use crate::model::duration::interval;
-use crate::model::{Invalid, NewTask};
+use crate::model::{Enqueued, Invalid, NewTask};
 use crate::{Error, Result};
 
 /// One statement's share of a batch, which bounds the memory that Postgres needs for it.
 const CHUNK_TASKS: usize = 5000;
 const CHUNK_BYTES: usize = 16 << 20;
+
+const SERIALIZATION_FAILURE: &str = "40001";
 
 impl Store {
     /// Enqueues `tasks`, all or none, in the application's transaction or in one of its own.
@@ -18,69 +20,97 @@ impl Store {
         &self,
         tasks: &[NewTask],
         outer: Option<&mut Transaction<'_, Postgres>>,
-    ) -> Result<Vec<i64>> {
+    ) -> Result<Vec<Enqueued>> {
         // A single statement is atomic by itself, which saves two round trips.
         let single = chunk_length(tasks) == tasks.len();
         let mut tx: Tx<'_> = match outer {
-            Some(outer) if single => return self.insert(outer, tasks, 0).await,
-            None if single && !self.is_pooled() => {
-                return self.insert(&mut *self.acquire().await?, tasks, 0).await;
-            }
+            Some(outer) if single => return self.add(outer, tasks, 0).await,
             Some(outer) => self.savepoint(outer).await?,
+            None if single && !self.is_pooled() => {
+                let added = self.add(&mut *self.acquire().await?, tasks, 0).await;
+                match added {
+                    // The database's default isolation is stricter than ours, and failed a race.
+                    Err(error) if error.has_sqlstate(&[SERIALIZATION_FAILURE]) => {}
+                    added => return added,
+                }
+                self.begin_unpinned().await?
+            }
             None => self.begin_unpinned().await?,
         };
-        let mut ids = Vec::with_capacity(tasks.len());
-        while ids.len() < tasks.len() {
-            let rest = &tasks[ids.len()..];
-            ids.extend(
-                self.insert(&mut tx.inner, &rest[..chunk_length(rest)], ids.len())
-                    .await?,
-            );
+        let mut enqueued = Vec::with_capacity(tasks.len());
+        while enqueued.len() < tasks.len() {
+            let rest = &tasks[enqueued.len()..];
+            let chunk = &rest[..chunk_length(rest)];
+            enqueued.extend(self.add(&mut tx.inner, chunk, enqueued.len()).await?);
         }
         tx.commit().await?;
-        Ok(ids)
+        Ok(enqueued)
     }
 
-    async fn insert(
+    /// Adds one chunk, whose first task is at `offset` in its batch.
+    async fn add(
         &self,
         connection: &mut PgConnection,
         tasks: &[NewTask],
         offset: usize,
-    ) -> Result<Vec<i64>> {
-        let row = self
-            .query("SELECT ids, orphan FROM turnwise.insert_tasks($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)")
-            .bind(column(tasks, |task| task.queue.as_str()))
-            .bind(column(tasks, |task| task.task_type.as_str()))
-            .bind(column(tasks, |task| task.payload.as_json()))
-            .bind(sparse(tasks, |task| task.priority.map(i16::from)))
-            .bind(sparse(tasks, |task| task.fairness_key.as_deref()))
-            .bind(sparse(tasks, |task| task.fairness_weight.map(|weight| weight as i16)))
-            .bind(sparse(tasks, |task| (!task.requires.is_empty()).then(|| task.requires.join(","))))
-            .bind(sparse(tasks, |task| task.available_at))
-            .bind(sparse(tasks, |task| task.delay.map(interval)))
-            .bind(sparse(tasks, |task| task.deadline))
-            .bind(sparse(tasks, |task| task.expires_in.map(interval)))
-            .bind(sparse(tasks, |task| task.unique_key.as_deref()))
-            .bind(sparse(tasks, |task| task.parent))
-            .fetch_one(connection)
-            .await?;
-        let Some(place) = row.try_get::<Option<i32>, _>(1)? else {
-            return Ok(row.try_get(0)?);
+    ) -> Result<Vec<Enqueued>> {
+        let query = match tasks {
+            [_] => sql!("enqueue/one"),
+            _ => sql!("enqueue/many"),
         };
-        let index = place as usize - 1;
-        let invalid = Invalid::expected(
-            "parent",
-            "the id of a task that is still stored",
-            tasks[index].parent.unwrap_or_default(),
-        );
-        Err(Error::InvalidTask {
-            index: offset + index,
-            invalid,
-        })
+        let weight = |task: &NewTask| task.fairness_weight.map(|weight| weight as i16);
+        let requires =
+            |task: &NewTask| (!task.requires.is_empty()).then(|| task.requires.join(","));
+        let query = query
+            .bind("queues", column(tasks, |task| task.queue.as_str()))
+            .bind("types", column(tasks, |task| task.task_type.as_str()))
+            .bind("payloads", column(tasks, |task| task.payload.as_json()))
+            .bind(
+                "priorities",
+                sparse(tasks, |task| task.priority.map(i16::from)),
+            )
+            .bind("keys", sparse(tasks, |task| task.fairness_key.as_deref()))
+            .bind("weights", sparse(tasks, weight))
+            .bind("requirements", sparse(tasks, requires))
+            .bind("available_ats", sparse(tasks, |task| task.available_at))
+            .bind("delays", sparse(tasks, |task| task.delay.map(interval)))
+            .bind("deadlines", sparse(tasks, |task| task.deadline))
+            .bind(
+                "expiries",
+                sparse(tasks, |task| task.expires_in.map(interval)),
+            )
+            .bind(
+                "unique_keys",
+                sparse(tasks, |task| task.unique_key.as_deref()),
+            )
+            .bind("parents", sparse(tasks, |task| task.parent));
+        let row = query.build(self)?.fetch_one(connection).await?;
+
+        // Postgres counts places from 1.
+        if let Some(place) = row.try_get::<Option<i32>, _>("orphan")? {
+            let index = place as usize - 1;
+            let parent = tasks[index].parent.unwrap_or_default();
+            return Err(Error::InvalidTask {
+                index: offset + index,
+                invalid: Invalid::expected(
+                    "parent",
+                    "the id of a task that is still stored",
+                    parent,
+                ),
+            });
+        }
+        let ids: Vec<i64> = row.try_get("ids")?;
+        let duplicates = row.try_get::<Option<Vec<i32>>, _>("duplicates")?;
+        let duplicates = duplicates.unwrap_or_default();
+        let enqueued = (1..).zip(ids).map(|(place, id)| Enqueued {
+            id,
+            duplicate: duplicates.binary_search(&place).is_ok(),
+        });
+        Ok(enqueued.collect())
     }
 }
 
-/// A column that is null where no task sets it: `unnest` pads a short array with nulls.
+/// A column, or null in its place if no task sets the field.
 fn sparse<'a, T>(
     tasks: &'a [NewTask],
     field: impl Fn(&'a NewTask) -> Option<T>,

@@ -1,14 +1,17 @@
 //! Wake-ups from other hosts, by LISTEN and NOTIFY.
+//!
+//! A commit that adds a marker announces its queue, unless another commit is announcing just then:
+//! see `announce_marker.sql`. So a notice also means that any other queue may have gained work.
 
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 use sqlx::{Acquire, Connection};
 
-use super::{Result, Store, sql};
+use super::{Result, Store, Tx, sql};
 
 /// What `turnwise.announce` can say.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Notice {
-    /// This queue may have new work.
+    /// This queue may have new work, and so may each that has a marker.
     Ready(String),
     /// A policy, a key or a pause changed.
     Deployment,
@@ -41,6 +44,14 @@ impl Store {
         let mut tx = self.begin_unpinned().await?;
         tx.run(sql!("deployment/probe")).await?;
         tx.commit().await
+    }
+}
+
+impl Tx<'_> {
+    /// Wakes the queue's waiters at commit, unless the setting `notify` is off.
+    pub async fn announce_ready(&mut self, queue: &str) -> Result<()> {
+        let query = sql!("markers/announce").bind("queue", queue);
+        self.run(query).await.map(drop)
     }
 }
 

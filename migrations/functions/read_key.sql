@@ -1,11 +1,24 @@
+-- Reads a fairness key as host/model/names.rs does. A blank one gives NULL.
 CREATE OR REPLACE FUNCTION turnwise.read_key(field text, value json) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
-    key constant text := lower(btrim(turnwise.read_text(field, value, NULL), E' \t\n\f\r') COLLATE "C");
+    key text COLLATE "C";
 BEGIN
-    IF key !~ '^[a-z0-9._:-]{0,64}$' THEN
-        PERFORM turnwise.refuse(field, '1 to 64 of a-z 0-9 . _ : -', key);
+    IF json_typeof(value) = 'string' THEN
+        -- Under the collation "C", only A to Z are folded.
+        key := lower(btrim(value #>> '{}', E' \t\n\f\r') COLLATE "C");
+    ELSIF value::text ~ '^-?[0-9]+(?:\.0+)?$' THEN
+        key := split_part(value::text, '.', 1);
+    ELSE
+        PERFORM turnwise.refuse(field, 'a string or a whole number', value::text);
+    END IF;
+    IF octet_length(key) > 255 OR key ~ '[\x01-\x1f\x7f-\x9f]' THEN
+        PERFORM turnwise.refuse(field, '1 to 255 bytes of text without control characters', key);
+    ELSIF key = '*' THEN
+        PERFORM turnwise.refuse(field, 'other than `*`, which stands for every key', key);
     END IF;
     RETURN nullif(key, '');
 END
 $$;
+
+REVOKE ALL ON FUNCTION turnwise.read_key FROM PUBLIC;

@@ -1,8 +1,7 @@
--- Returns the capabilities joined by commas, as insert_tasks takes them.
+-- Returns the capabilities joined by commas, as add_tasks takes them.
 CREATE OR REPLACE FUNCTION turnwise.read_requirements(field text, value json) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
-    item json;
     capability text;
     joined text;
 BEGIN
@@ -11,9 +10,9 @@ BEGIN
     ELSIF json_array_length(value) > 16 THEN
         PERFORM turnwise.refuse(field, 'at most 16 capabilities', json_array_length(value)::text);
     END IF;
-    FOR item IN SELECT json_array_elements(value) LOOP
-        capability := item #>> '{}';
-        IF json_typeof(item) <> 'string' THEN
+    FOR place IN 0..json_array_length(value) - 1 LOOP
+        capability := value ->> place;
+        IF json_typeof(value -> place) <> 'string' THEN
             PERFORM turnwise.refuse(field, 'a list of strings', value::text);
         ELSIF octet_length(capability) NOT BETWEEN 1 AND 64 OR strpos(capability, ',') > 0 THEN
             PERFORM turnwise.refuse(field, 'names of 1 to 64 bytes without a comma', capability);
@@ -23,3 +22,5 @@ BEGIN
     RETURN joined;
 END
 $$;
+
+REVOKE ALL ON FUNCTION turnwise.read_requirements FROM PUBLIC;

@@ -1,7 +1,8 @@
+-- Reads a whole number as `parse_whole` does. A pattern that captures nothing matches far faster.
 CREATE OR REPLACE FUNCTION turnwise.read_whole(field text, value json, lowest bigint, highest bigint) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
-    number constant numeric := substring(value::text FROM '^([0-9]{1,19})(?:\.0+)?$');
+    number constant numeric := CASE WHEN value::text ~ '^[0-9]{1,19}(?:\.0+)?$' THEN split_part(value::text, '.', 1) END;
 BEGIN
     IF number IS NULL OR number NOT BETWEEN lowest AND highest THEN
         PERFORM turnwise.refuse(field, format('a whole number from %s to %s', lowest, highest), value::text);
@@ -9,3 +10,5 @@ BEGIN
     RETURN number;
 END
 $$;
+
+REVOKE ALL ON FUNCTION turnwise.read_whole FROM PUBLIC;

@@ -47,6 +47,45 @@ fn flags_fill_in_what_a_task_leaves_out_and_ids_come_in_input_order() {
 }
 
 #[test]
+fn duplicates_are_reported() {
+    let cli = Cli::migrated();
+    let file = "fairness_key,unique_key\ncus_Ab12,u\ncus_aB12,u\n";
+    let text = finish(&mut cli.command("enqueue --type t"), file).text();
+    assert_eq!(
+        text.trim(),
+        "Enqueued task 1. Skipped 1 duplicate, whose unique key task 1 holds."
+    );
+    let lines = cli.feed("enqueue --type t", format!("{file}b,u\n")).items();
+    assert_eq!(lines[1], json!({"id": 1, "duplicate": true}));
+    assert_eq!(lines[2].get("duplicate"), None);
+}
+
+#[test]
+fn what_psql_prints_as_csv_is_read() {
+    let cli = Cli::migrated();
+    let file = "type,fairness_key,requires,available_at,expires_in\n\
+                a,Alice@example.com,\"{gpu,eu}\",2030-01-31 09:00:00+00,\n\
+                b,auth0|5f7c,{},,1 day 02:00:00\n";
+    cli.feed("enqueue", file).items();
+    let [a, b] = cli.ok("task list").try_into().unwrap();
+    assert_eq!(
+        json!([a["fairness_key"], a["requires"], a["available_at"]]),
+        json!(["alice@example.com", ["gpu", "eu"], "2030-01-31T09:00:00Z"])
+    );
+    assert_eq!(
+        json!([b["fairness_key"], b["requires"]]),
+        json!(["auth0|5f7c", []])
+    );
+}
+
+#[test]
+fn months_that_may_be_meant_as_minutes_get_one_warning() {
+    let finished = Cli::migrated().feed("enqueue --type t", "delay\n5M\n5M\n5m\n");
+    assert_eq!(finished.stderr.matches("means months").count(), 1);
+    assert_eq!(finished.items().len(), 3);
+}
+
+#[test]
 fn a_payload_comes_back_with_every_digit_and_escape() {
     let cli = Cli::migrated();
     let payload =
@@ -69,7 +108,7 @@ fn bad_input_names_the_line_field_and_range_and_enqueues_nothing() {
             r#"{"fairness_weight": 0}"#,
             &["fairness_weight", "1 to 1000"],
         ),
-        (r#"{"fairness_key": "a b"}"#, &["fairness_key", "1 to 64"]),
+        (r#"{"fairness_key": "a\nb"}"#, &["fairness_key", "1 to 255"]),
         (r#"{"delay": 30}"#, &["delay", "30s"]),
         (r#"{"tenant": "a"}"#, &["tenant", "unknown field"]),
         (r#"{"parent": 999999}"#, &["parent"]),

@@ -141,7 +141,10 @@ fn order_names_the_line_and_field_of_bad_input() {
             json!({"fairness_weight": 0}),
             ["fairness_weight", "1 to 1000"],
         ),
-        (json!({"fairness_key": "a b"}), ["fairness_key", "1 to 64"]),
+        (
+            json!({"fairness_key": "a\nb"}),
+            ["fairness_key", "1 to 255"],
+        ),
         (json!({"wieght": 1}), ["wieght", "unknown field"]),
     ] {
         let input = format!(

@@ -261,7 +261,7 @@ async fn a_bad_setting_is_refused_with_its_range() {
             KeyChange::new("a").weight(1).lasting(Duration::ZERO),
             "from 1ms",
         ),
-        (KeyChange::new("a/b").weight(1), "1 to 64 of"),
+        (KeyChange::new("a\nb").weight(1), "1 to 255 bytes"),
     ];
     for (change, range) in bad {
         let error = harness.set_key(&change).await.unwrap_err().to_string();

@@ -7,7 +7,7 @@ use sqlx::{AssertSqlSafe, Row};
 use turnwise::{Claim, Engine, Error, Failure, NewTask, Payload, Selection};
 
 use crate::support::database::{database_url, unique_schema};
-use crate::support::harness::{Harness, builder, ids, job, pool};
+use crate::support::harness::{Harness, builder, eventually, ids, job, pool};
 
 #[tokio::test]
 async fn a_payload_keeps_every_digit_and_escape() {
@@ -33,7 +33,7 @@ async fn one_bad_task_refuses_its_whole_batch() {
             "priority: must be a whole number from 0 to 9, got `10`",
         ),
         (job("a").fairness_weight(0), "from 1 to 1000"),
-        (job("a b"), "fairness_key: must be 1 to 64 of"),
+        (job("a\nb"), "fairness_key: must be 1 to 255 bytes"),
         (
             job("a").queue("é".repeat(129)),
             "queue: must be 1 to 128 characters",
@@ -71,7 +71,7 @@ async fn the_largest_names_fit_together() {
     let (queue, capabilities): (_, Vec<_>) = (name(128), (0..16).map(|_| name(16)).collect());
     let task = NewTask::new(name(128))
         .queue(&queue)
-        .fairness_key("k".repeat(64))
+        .fairness_key(name(63) + "key")
         .requires(&capabilities)
         .unique_key(name(256));
     let id = harness.enqueue(&task).await.unwrap();
@@ -167,6 +167,73 @@ async fn a_unique_key_is_held_while_its_task_is_live() {
         .unwrap();
     let fresh = harness.enqueue(&task).await.unwrap();
     assert!(id < parked && parked < done && done < fresh);
+}
+
+#[tokio::test]
+async fn duplicates_are_reported_alone_and_across_chunks() {
+    let harness = Harness::new().await;
+    let (mut batch, unique) = (vec![job("a"); 5003], job("a").unique_key("u"));
+    for index in [1, 2, 5001] {
+        batch[index] = unique.clone();
+    }
+    let enqueued = harness.enqueue_batch(&batch).await.unwrap();
+    let duplicates = (0..batch.len()).filter(|index| enqueued[*index].duplicate);
+    assert_eq!(duplicates.collect::<Vec<_>>(), [2, 5001]);
+
+    let alone = async |task| harness.enqueue_batch(&[task]).await.unwrap()[0];
+    let twin = alone(unique).await;
+    assert_eq!((twin.id, twin.duplicate), (enqueued[1].id, true));
+    assert!(!alone(job("a").unique_key("other")).await.duplicate);
+}
+
+#[tokio::test]
+async fn a_unique_key_freed_after_the_snapshot_is_taken() {
+    let harness = Harness::new().await;
+    let tasks = ["alone", "in a batch"].map(|key| job("a").unique_key(key));
+    let old = harness.enqueue_all(&tasks).await.unwrap();
+    let begin = "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1";
+    let mut transaction = harness.pool().begin_with(begin).await.unwrap();
+    for task in harness.take(2).await {
+        harness.complete(task.lease()).await.unwrap();
+    }
+
+    let alone = harness
+        .enqueue_in(&mut transaction, &tasks[0])
+        .await
+        .unwrap();
+    let batch = harness
+        .enqueue_all_in(&mut transaction, &tasks)
+        .await
+        .unwrap();
+    transaction.commit().await.unwrap();
+
+    assert!(old[1] < alone && alone == batch[0]);
+    assert_eq!(ids(&harness.take(5).await), batch);
+}
+
+#[tokio::test]
+async fn a_race_for_a_unique_key_gives_the_holder_whatever_the_default_isolation() {
+    let harness = Harness::new().await;
+    let options: PgConnectOptions = database_url().parse().unwrap();
+    let options = options.options([("default_transaction_isolation", "serializable")]);
+    let pool = PgPoolOptions::new().connect_with(options).await.unwrap();
+    let strict = Engine::builder(pool).schema(harness.schema());
+    let strict = strict.build().await.unwrap();
+    let task = job("a").unique_key("u");
+    let mut first = harness.pool().begin().await.unwrap();
+    let holder = harness.enqueue_in(&mut first, &task).await.unwrap();
+
+    let commit_once_waited_for = async {
+        let waited_for = "SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND transactionid = pg_current_xact_id()::xid)";
+        eventually("the second enqueue waits", async || {
+            let query = sqlx::query_scalar(waited_for);
+            query.fetch_one(&mut *first).await.unwrap()
+        })
+        .await;
+        first.commit().await.unwrap();
+    };
+    let (second, ()) = tokio::join!(strict.enqueue(&task), commit_once_waited_for);
+    assert_eq!(second.unwrap(), holder);
 }
 
 #[tokio::test]

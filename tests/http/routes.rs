@@ -127,6 +127,38 @@ async fn a_lost_lease_is_a_conflict_and_an_unknown_task_is_not_found() {
 }
 
 #[tokio::test]
+async fn an_enqueue_takes_any_tenant_id_and_lists_its_duplicates() {
+    let engine = Harness::new().await;
+    let api = Client::of(&engine);
+    let task = |key| json!({"type": "t", "fairness_key": key, "unique_key": "u"});
+    let tasks = json!({"tasks": [task(json!(42)), task(json!("a/b c@d")), task(json!("42"))]});
+    let reply = api.post("/v1/queues/default/tasks", tasks).await.ok();
+    assert_eq!(reply, json!({"ids": [1, 2, 1], "duplicates": [2]}));
+}
+
+#[tokio::test]
+async fn no_spelling_of_retry_after_loses_a_failure() {
+    let engine = Harness::new().await;
+    let api = Client::of(&engine);
+    for (retry_after, is_read) in [
+        (json!(3000), true),
+        (json!("3000"), true),
+        (json!("2999.999871015548706s"), true),
+        (json!("soon"), false),
+    ] {
+        engine.enqueue(&job("a")).await.unwrap();
+        let task = api.claim(json!({})).await.remove(0);
+        let failure = json!({"error": "busy", "retry_after": retry_after});
+        api.report(&task, "fail", failure).await.ok();
+        let task = engine.task(task["id"].as_i64().unwrap()).await.unwrap();
+        let delay = task.retry_at.unwrap() - engine.now().await.unwrap();
+        assert_eq!(delay.num_seconds() >= 2999, is_read, "{retry_after}");
+        let error = task.last_error.unwrap();
+        assert_eq!(error.contains("ignored retry_after"), !is_read, "{error}");
+    }
+}
+
+#[tokio::test]
 async fn a_failure_may_ask_for_a_delay_or_be_permanent() {
     let engine = Harness::new().await;
     engine.fill(job("a"), 2).await;

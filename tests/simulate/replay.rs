@@ -71,7 +71,7 @@ async fn broken_policies_are_reported_and_lose_no_task() {
 #[tokio::test]
 async fn what_cannot_be_simulated_is_refused() {
     let simulation = Simulation::new(&SANDBOX);
-    let bad_key = run(simulation.clone(), &[task("a", 0, 1), task("a b", 0, 1)]).await;
+    let bad_key = run(simulation.clone(), &[task("a", 0, 1), task("a\nb", 0, 1)]).await;
     assert!(matches!(bad_key, Err(Error::InvalidTask { index: 1, .. })));
 
     let centuries = vec![task("a", 0, 3_000_000_000); 3000];

@@ -34,7 +34,7 @@ async fn a_sign_up_commits_with_its_task_and_is_welcomed() {
                 .await
                 .unwrap()
         };
-        assert_eq!(sign_up("not a key").await.status(), 422);
+        assert_eq!(sign_up("not a\nkey").await.status(), 422);
         let id: i64 = sign_up("acme").await.json().await.unwrap();
         assert_eq!(sign_up("acme").await.status(), 409);
         eventually("the nested API shows the task done", async || {

@@ -5,12 +5,14 @@ mod command;
 mod drain;
 mod handlers;
 mod leases;
+mod notices;
 mod own_tables;
 mod proxy;
 mod services;
 mod shutdown;
 mod silence;
 mod sql_enqueue;
+mod sql_properties;
 mod wakeups;
 
 use std::future::pending;

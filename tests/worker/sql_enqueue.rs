@@ -6,7 +6,7 @@ use turnwise::{Error, NewTask, Task};
 
 use crate::support::harness::{Harness, job};
 
-async fn enqueue(
+pub(super) async fn enqueue(
     harness: &Harness,
     executor: impl PgExecutor<'_>,
     task: &str,
@@ -126,6 +126,7 @@ fn values(parent: i64) -> Vec<(&'static str, Vec<String>)> {
     let mut payloads = raw(&[
         "1.10000000000000000000001e+400",
         r#""\u00e9 \ud83e\udd80 \\u0000 \/""#,
+        r#"{"\u0000*\u0000id": "\\\u0000 \ud83d \uDC00 \u005c \u005cu0000 \\ud"}"#,
         "{\"b\": 1,\r\n \"b\" : [ ]}",
     ]);
     payloads.extend([
@@ -157,6 +158,13 @@ fn values(parent: i64) -> Vec<(&'static str, Vec<String>)> {
                 "*",
                 "k".repeat(64),
                 "k".repeat(65),
+                "k".repeat(255),
+                "é".repeat(128),
+                "Alice@Example.com",
+                "a\u{85}b",
+                -7,
+                7.0,
+                7.5,
                 7
             ])),
         ),
@@ -212,7 +220,10 @@ fn cases(parent: i64) -> Vec<String> {
 }
 
 /// The stored task without its id, or the refusal without its quote of the value.
-async fn comparable(harness: &Harness, result: Result<i64, String>) -> Result<Task, String> {
+pub(super) async fn comparable(
+    harness: &Harness,
+    result: Result<i64, String>,
+) -> Result<Task, String> {
     let id = result.map_err(|error| error.split(", got").next().unwrap().to_owned())?;
     let mut task = harness.task(id).await.unwrap();
     task.id = 0;
@@ -260,8 +271,8 @@ async fn what_is_no_task_or_past_the_deployments_limits_is_named() {
     for (task, problem) in [
         (r#"[{"type": "t"}]"#, "task: must be a JSON object"),
         (
-            r#"{"type": "t", "payload": "\\\u0000"}"#,
-            r"must not hold \u0000",
+            r#"{"type": "\\\u0000"}"#,
+            r"type: must be text without \u0000",
         ),
         (
             r#"{"type": "t", "payload": 123456789}"#,
@@ -275,6 +286,40 @@ async fn what_is_no_task_or_past_the_deployments_limits_is_named() {
         let error = enqueue(&harness, harness.pool(), task).await.unwrap_err();
         assert!(error.contains(problem), "{error}");
     }
+}
+
+pub(super) async fn enqueue_all(harness: &Harness, tasks: &str) -> Result<Vec<i64>, String> {
+    let query = sqlx::query_scalar(harness.in_schema("SELECT turnwise.enqueue_all($1::json)"));
+    let ids = query.bind(tasks).fetch_one(harness.pool()).await;
+    ids.map_err(|error| error.as_database_error().unwrap().message().to_owned())
+}
+
+#[tokio::test]
+async fn a_batch_gives_its_ids_in_order_or_names_the_task_that_it_refuses() {
+    let harness = Harness::new().await;
+    let (a, b) = (r#"{"type": "a", "unique_key": "u"}"#, r#"{"type": "b"}"#);
+    for (tasks, problem) in [
+        (a.to_owned(), "tasks: must be a JSON array"),
+        (format!("[{a}, 7]"), "tasks[1]: task: must be a JSON object"),
+        (format!("[{a}, {b}, {{}}]"), "tasks[2]: type: is required"),
+        (
+            format!(r#"[{a}, {{"type": "c", "parent": 99}}]"#),
+            "tasks[1]: parent: must be the id of a task that is still stored, got `99`",
+        ),
+    ] {
+        let error = enqueue_all(&harness, &tasks).await.unwrap_err();
+        assert!(error.starts_with(problem), "{error}");
+    }
+    assert_eq!(enqueue_all(&harness, "[]").await, Ok(Vec::new()));
+    assert_eq!(harness.rows_in("tasks").await, 0);
+
+    let ids = enqueue_all(&harness, &format!("[{a}, {b}, {a}]"))
+        .await
+        .unwrap();
+    assert_eq!(enqueue(&harness, harness.pool(), a).await, Ok(ids[0]));
+    assert_eq!(ids[2], ids[0]);
+    assert_eq!(harness.task(ids[1]).await.unwrap().task_type, "b");
+    assert_eq!(harness.take(10).await.len(), 2);
 }
 
 #[tokio::test]
@@ -303,6 +348,9 @@ async fn a_role_needs_usage_and_execute_and_gains_nothing_else() {
         .await
         .unwrap_err();
     assert_eq!(refusal, "permission denied for function enqueue");
+    let batch = harness.in_schema("SELECT turnwise.enqueue_all('[]')");
+    let refusal = as_role().await.execute(batch).await.unwrap_err();
+    assert!(refusal.to_string().contains("permission denied"));
 
     harness
         .sql(&format!(

@@ -11,7 +11,7 @@ use super::{Calls, NEVER, Started};
 use crate::support::harness::{Harness, builder, eventually, job};
 
 /// Starts a worker, and returns once a task from another host has woken it.
-async fn idle_worker(engine: &Engine, other: &Engine, queue: &str) -> (Started, Calls) {
+pub(super) async fn idle_worker(engine: &Engine, other: &Engine, queue: &str) -> (Started, Calls) {
     let (worker, mut calls) = Calls::of(Worker::new(engine).queue(queue));
     for _ in 0..3 {
         let id = other.enqueue(&job("a").queue(queue)).await.unwrap();

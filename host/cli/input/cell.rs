@@ -12,7 +12,7 @@ pub enum Kind {
     Number,
     /// Like `Number`, for a column without fractions: there, `1.000` may well mean a thousand.
     Whole,
-    /// A JSON array, or words between commas, semicolons or bars.
+    /// An array as JSON, Postgres or Python writes it, or words between commas, semicolons or bars.
     List,
     /// Any JSON. Text that does not look like JSON is a string.
     Json,
@@ -27,6 +27,9 @@ impl Kind {
                 Some(digits) => RawValue::from_string(digits),
                 None => to_raw_value(cell),
             },
+            Self::List if cell.starts_with('{') || cell.starts_with("['") => {
+                to_raw_value(&array_items(cell)?)
+            }
             Self::List if cell.starts_with('[') => as_json(),
             Self::List => {
                 let words = cell.split([',', ';', '|']).map(str::trim);
@@ -72,7 +75,58 @@ impl Kind {
     }
 }
 
+/// The items of Postgres's `{gpu,"eu west"}` or Python's `['gpu', 'eu west']`. Within the brackets,
+/// each is a row of CSV.
+fn array_items(cell: &str) -> Result<Vec<String>, String> {
+    let refusal = || format!("expected a list of names such as {{gpu,eu}}, got `{cell:.40}`");
+    let within = |open, close| cell.strip_prefix(open)?.strip_suffix(close);
+    let row = within('{', '}').or(within('[', ']')).ok_or_else(refusal)?;
+    let (quote, row) = match row.starts_with('\'') {
+        true => (b'\'', row.replace("', '", "','")),
+        false => (b'"', row.to_owned()),
+    };
+    // Postgres quotes a name that holds a brace or spells NULL, so these are no names. Nor are the
+    // members of a JSON object.
+    if row.starts_with('{') || row.contains("\":") || row.split(',').any(|item| item == "NULL") {
+        return Err(refusal());
+    }
+    let items = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .quote(quote)
+        .escape(Some(b'\\'))
+        .trim(csv::Trim::All)
+        .from_reader(row.as_bytes())
+        .into_deserialize()
+        .next();
+    items.unwrap_or(Ok(Vec::new())).map_err(|_| refusal())
+}
+
 /// Whether `digits` could follow a thousands separator.
 fn is_group(digits: &str) -> bool {
     digits.len() == 3 && digits.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_reads_as_postgres_and_python_print_it() {
+        for (cell, json) in [
+            ("{}", "[]"),
+            ("{gpu}", r#"["gpu"]"#),
+            (
+                r#"{gpu,"eu west","a\"b\\c","NULL",x|y}"#,
+                r#"["gpu","eu west","a\"b\\c","NULL","x|y"]"#,
+            ),
+            ("['gpu', 'eu west']", r#"["gpu","eu west"]"#),
+            ("{'gpu'}", r#"["gpu"]"#),
+        ] {
+            assert_eq!(Kind::List.read(cell).unwrap().get(), json);
+        }
+        for cell in ["{gpu", "{gpu,NULL}", "{{a},{b}}", r#"{"gpu": true}"#] {
+            let error = Kind::List.read(cell).unwrap_err();
+            assert!(error.starts_with("expected a list"), "{cell}: {error}");
+        }
+    }
 }

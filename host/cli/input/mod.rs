@@ -23,7 +23,7 @@ use self::csv::CsvRecords;
 use super::exit::bad_input;
 pub use cell::Kind;
 use json::JsonRecords;
-pub use record::Record;
+pub use record::{Record, fairness_key};
 use text::Text;
 pub use text::read_text;
 

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use anyhow::Result;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::error_at;
@@ -40,6 +42,20 @@ impl Record {
     /// Bad input on this record's line.
     pub fn error(&self, problem: impl Display) -> anyhow::Error {
         error_at(self.line, problem)
+    }
+}
+
+/// Deserializes a fairness key, which may be a whole number, as in a task.
+pub fn fairness_key<'de, D: Deserializer<'de>>(field: D) -> Result<Option<String>, D::Error> {
+    match Value::deserialize(field)? {
+        Value::Null => Ok(None),
+        Value::String(key) => Ok(Some(key)),
+        other => {
+            let json = other.to_string();
+            let number = json.trim_end_matches(".0").parse::<i128>();
+            let refusal = |_| D::Error::custom("must be a string or a whole number");
+            number.map(|key| Some(key.to_string())).map_err(refusal)
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use turnwise::{DEFAULT_CLASS, DEFAULT_QUEUE, Limits, NewTask, Timestamp};
 
 use super::subject::SubjectArgs;
 use crate::cli::exit::bad_input;
-use crate::cli::input::{Layout, Records};
+use crate::cli::input::{self, Layout, Records};
 use crate::cli::output::Output;
 
 const LAYOUT: Layout = Layout {
@@ -44,6 +44,7 @@ struct Line {
 #[serde(deny_unknown_fields)]
 struct Task {
     priority: Option<u8>,
+    #[serde(default, deserialize_with = "input::fairness_key")]
     fairness_key: Option<String>,
     fairness_weight: Option<u16>,
     r#type: Option<String>,

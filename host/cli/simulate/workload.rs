@@ -11,7 +11,7 @@ use serde_json::Value;
 use turnwise::simulate::Arrival;
 
 use crate::cli::exit::bad_input;
-use crate::cli::input::{Kind, Layout, Records};
+use crate::cli::input::{self, Kind, Layout, Records};
 use crate::cli::output::printable;
 use crate::cli::values::{Maybe, excerpt};
 
@@ -39,6 +39,7 @@ const MOST_SECONDS: f64 = 36_525.0 * 86_400.0;
 struct Row {
     at_s: Value,
     run_s: Value,
+    #[serde(default, deserialize_with = "input::fairness_key")]
     fairness_key: Option<String>,
     #[serde(rename = "type")]
     task_type: Option<String>,
@@ -206,13 +207,21 @@ mod tests {
     }
 
     #[test]
+    fn a_key_may_be_a_whole_number() {
+        let row = |key| format!(r#"{{"at_s": 0, "run_s": 1, "fairness_key": {key}}}"#);
+        assert_eq!(parse(row("42")).unwrap()[0].class(), "42");
+        assert_eq!(parse(row("42.0")).unwrap()[0].class(), "42");
+        assert!(parse(row("4.2")).unwrap_err().contains("fairness_key"));
+    }
+
+    #[test]
     fn a_bad_row_is_named_by_line_and_field() {
         for (row, field) in [
             ("-1,1,a,,", "at_s"),
             ("1,1e300,a,,", "run_s"),
             ("1,soon,a,,", "run_s"),
             ("1,,a,,", "run_s"),
-            ("1,1,a b,,", "fairness_key"),
+            ("1,1,*,,", "fairness_key"),
             ("1,1,a,10,", "priority"),
             ("1,1,a,1.5,", "priority"),
             ("1,1,a,-1,", "priority"),

@@ -17,7 +17,7 @@ pub(in crate::http) struct KeyPath {
     #[param(min_length = 1, max_length = 128, example = "default")]
     queue: String,
     /// The fairness key, or `*` for every key's defaults.
-    #[param(pattern = r"^([A-Za-z0-9._:-]{1,64}|\*)$", example = "acme")]
+    #[param(min_length = 1, max_length = 255, example = "acme")]
     key: String,
 }
 

@@ -9,7 +9,7 @@ use super::{Reply, Shared, TaskPath};
 use crate::http::fields::{self, Field, required};
 use crate::http::problem::Problem;
 use crate::http::request::{JsonBody, Path};
-use crate::model::{Failure, Invalid, Lease, Outcome, Task, TaskState};
+use crate::model::{Failure, Invalid, Lease, Outcome, Task, TaskState, parse_retry_after};
 use crate::{Engine, Result};
 
 #[derive(Deserialize, ToSchema)]
@@ -49,7 +49,7 @@ struct FailRequest {
     #[serde(default)]
     #[schema(value_type = Option<String>, example = "rate-limited")]
     error_kind: Field,
-    /// Asks the retry policy for this delay.
+    /// Asks the retry policy for this delay: a duration, or a number of seconds.
     #[serde(default)]
     #[schema(value_type = Option<String>, example = "30s")]
     retry_after: Field,
@@ -135,8 +135,11 @@ fn failure(
 ) -> Result<Failure, Invalid> {
     let mut failure = Failure::new(error.any_text().unwrap_or_default())
         .kind(kind.any_text().unwrap_or_default());
-    if let Some(delay) = retry_after.duration("retry_after")? {
-        failure = failure.retry_after(delay);
+    match retry_after.any_text().map(|text| parse_retry_after(&text)) {
+        Some(Ok(delay)) => failure = failure.retry_after(delay),
+        // The delay is only a hint, and a refusal would lose the failure.
+        Some(Err(invalid)) => failure.error += &format!(" (ignored {invalid})"),
+        None => {}
     }
     if permanent.flag("permanent")? == Some(true) {
         failure = failure.permanent();

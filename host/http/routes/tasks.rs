@@ -36,8 +36,9 @@ struct TaskFields {
     /// Lower first. Default: the parent's, or 5.
     #[schema(maximum = 9)]
     priority: Option<u8>,
-    /// The tenant; trimmed and lower-cased. Default: the parent's, or none.
-    #[schema(pattern = r"^\s*[A-Za-z0-9._:-]{0,64}\s*$", example = "acme")]
+    /// The tenant: up to 255 bytes without control characters, trimmed, with A to Z lower-cased.
+    /// A whole number stands for its digits. Default: the parent's, or none.
+    #[schema(example = "acme")]
     fairness_key: Option<String>,
     /// Default: the parent's, or 1.
     #[schema(minimum = 1, maximum = 1000)]
@@ -67,6 +68,8 @@ struct TaskFields {
 pub(in crate::http) struct Enqueued {
     /// In the order of the request.
     ids: Vec<i64>,
+    /// The indexes of the tasks that were not added, because the task with that id holds their unique key.
+    duplicates: Vec<usize>,
 }
 
 /// Enqueue tasks
@@ -96,12 +99,15 @@ pub(in crate::http) async fn enqueue(
                 }
                 Ok(task)
             })?;
-    let ids = server
+    let enqueued = server
         .database
-        .run(server.engine.enqueue_all(&tasks))
+        .run(server.engine.enqueue_batch(&tasks))
         .await?;
+    let ids: Vec<_> = enqueued.iter().map(|task| task.id).collect();
+    let duplicates = (0..ids.len()).filter(|index| enqueued[*index].duplicate);
+    let duplicates = duplicates.collect();
     server.metrics.enqueued.inc_by(ids.len() as u64);
-    Ok(Json(Enqueued { ids }))
+    Ok(Json(Enqueued { ids, duplicates }))
 }
 
 /// Show a task

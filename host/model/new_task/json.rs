@@ -76,7 +76,9 @@ impl NewTask {
             "queue" => self.queue = text()?,
             "payload" => self.payload = Payload::from_json(json)?,
             "priority" => self.priority = Some(parse_whole(field, names::PRIORITIES, json)?),
-            "fairness_key" => self.fairness_key = names::normalize_key(&text()?),
+            "fairness_key" => {
+                self.fairness_key = names::normalize_key(&names::key_from_json(field, json)?)
+            }
             "fairness_weight" => {
                 self.fairness_weight = Some(parse_whole(field, names::WEIGHTS, json)?)
             }

@@ -31,6 +31,16 @@ pub struct NewTask {
     pub(crate) parent: Option<i64>,
 }
 
+/// What became of one task of a batch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Enqueued {
+    /// The new task's id or, for a duplicate, that of the task that holds its unique key.
+    pub id: i64,
+    /// Whether its unique key was taken, so that nothing was added.
+    pub duplicate: bool,
+}
+
 impl NewTask {
     /// A task of this type (1 to 128 characters), available now on the queue `default`.
     pub fn new(task_type: impl Into<String>) -> Self {
@@ -72,7 +82,8 @@ impl NewTask {
         }
     }
 
-    /// The tenant. It is trimmed and lower-cased; a blank key counts as not set.
+    /// The tenant: up to 255 bytes of text without control characters. It is trimmed, and A to Z
+    /// are lower-cased; a blank key counts as not set.
     pub fn fairness_key(self, key: impl AsRef<str>) -> Self {
         Self {
             fairness_key: names::normalize_key(key.as_ref()),

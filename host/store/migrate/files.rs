@@ -42,7 +42,9 @@ pub(super) const MIGRATIONS: &[Migration] = &[
 pub(super) const FUNCTIONS: &[&str] = &[
     function!("announce"),
     function!("end_tasks"),
-    function!("insert_tasks"),
+    function!("announce_marker"),
+    function!("add_tasks"),
+    function!("add_task"),
     function!("refuse"),
     function!("read_text"),
     function!("read_whole"),
@@ -51,7 +53,9 @@ pub(super) const FUNCTIONS: &[&str] = &[
     function!("read_key"),
     function!("read_requirements"),
     function!("read_payload"),
+    function!("read_task"),
     function!("enqueue"),
+    function!("enqueue_all"),
 ];
 
 /// The SHA-256 of `sql`, whichever line ends the checkout gave it.

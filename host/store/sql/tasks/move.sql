@@ -36,9 +36,9 @@ WITH moved AS (
     SELECT turnwise.now(), id, execution_id, event, queue, CASE WHEN state <> 'ready' THEN reason END
     FROM moved WHERE event IS NOT NULL
 )
--- Where a cap may hold tasks back, a freed slot is worth a wake-up too.
+-- A marker announces itself. Where a cap may hold tasks back, a freed slot is worth a wake-up too.
 SELECT turnwise.announce('ready:' || queue)
-FROM (SELECT queue, bool_or(state = 'ready') AS ready FROM moved GROUP BY queue) AS touched
-WHERE ready OR EXISTS (
+FROM (SELECT DISTINCT queue FROM moved WHERE was = 'leased' AND state <> 'ready') AS touched
+WHERE EXISTS (
     SELECT FROM turnwise.key_settings AS s WHERE s.field = 'max_running' AND s.queue IN ('', touched.queue)
 )

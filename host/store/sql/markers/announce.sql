@@ -1,0 +1,1 @@
+SELECT turnwise.announce('ready:' || @queue) FROM turnwise.deployment WHERE singleton AND notify
