@@ -26,6 +26,9 @@
 //! [`Engine`] enqueues, claims and operates; [`worker`] runs handlers; [`testing`] moves time; and
 //! [`own_tables`] serves a server that keeps its own task tables.
 
+#[cfg(feature = "http")]
+#[doc(hidden)]
+pub mod admin;
 mod backoff;
 mod claim;
 #[cfg(feature = "cluster")]

@@ -1,4 +1,4 @@
-//! The `turnwise` command. It is built on the library's public API alone.
+//! The `turnwise` command. It reads flags and files, calls the library, and prints.
 
 mod cli;
 

@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
+use tokio::time::sleep;
 use turnwise::Event;
+use turnwise::admin::{LARGEST_PAGE, ListEvents};
 
+use super::admin::Admin;
 use super::{Globals, values};
 
-const PAGE: u32 = 1000;
 const POLL: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
@@ -27,23 +29,28 @@ pub struct EventsArgs {
 }
 
 pub async fn run(args: EventsArgs, globals: &Globals) -> Result<()> {
-    let engine = globals.engine.open().await?;
-    let mut cursor = args.after;
+    let admin = Admin::open(globals).await?;
+    let mut request = ListEvents {
+        after: Some(args.after),
+        limit: Some(LARGEST_PAGE),
+    };
     loop {
-        let events = match engine.events(cursor, PAGE).await {
+        let page = match admin.send(&request).await {
             Err(error) if args.follow && error.is_transient() => {
                 tracing::warn!("cannot read events, and will try again: {error}");
-                Vec::new()
+                sleep(POLL).await;
+                continue;
             }
             outcome => outcome?,
         };
-        for event in &events {
+        for event in &page.events {
             globals.output.item(event, describe(event))?;
         }
-        match events.last() {
-            Some(last) => cursor = last.cursor,
-            None if args.follow => tokio::time::sleep(POLL).await,
-            None => return Ok(()),
+        request.after = Some(page.cursor);
+        match (page.events.is_empty(), args.follow) {
+            (false, _) => {}
+            (true, true) => sleep(POLL).await,
+            (true, false) => return Ok(()),
         }
     }
 }

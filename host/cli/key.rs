@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::{ArgGroup, Args, Subcommand};
-use serde_json::json;
-use turnwise::{KeyChange, KeySettings, Payload, Rate};
+use turnwise::admin::{ClearKey, ClearedKey, KeyPage, LARGEST_PAGE, ListKeys, PauseQueue, SetKey};
+use turnwise::{KeySettings, Payload, Rate};
 
 use super::Globals;
+use super::admin::Admin;
 use super::output::Output;
-use super::values::{self, Maybe, OrNone, cell};
+use super::values::{self, OrNone, cell};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -77,57 +78,68 @@ pub enum QueueCommand {
 }
 
 pub async fn run(command: Command, globals: &Globals) -> Result<()> {
-    let (engine, output) = (globals.engine.open().await?, globals.output);
+    let (admin, output) = (Admin::open(globals).await?, globals.output);
     match command {
-        Command::Set(args) => print(&[engine.set_key(&args.change()).await?], output),
-        Command::List { queue } => print(&engine.keys(queue.as_deref()).await?, output),
+        Command::Set(args) => print(&[admin.send(&args.request()).await?], output),
+        Command::List { queue } => list(queue, &admin, output).await,
         Command::Clear { key, queue } => {
-            let cleared = engine.clear_key(&key, queue.as_deref()).await?;
-            let text = match cleared {
-                true => format!("Cleared the settings of {key}."),
-                false => format!("{key} had no settings there; see `turnwise key list`."),
+            // The output repeats the key as it was typed.
+            let request = ClearKey { key, queue };
+            let reply = ClearedKey {
+                key: request.key.clone(),
+                ..admin.send(&request).await?
             };
-            output.item(
-                &json!({"key": key, "queue": queue, "cleared": cleared}),
-                text,
-            )
+            let text = match reply.cleared {
+                true => format!("Cleared the settings of {}.", reply.key),
+                false => format!(
+                    "{} had no settings there; see `turnwise key list`.",
+                    reply.key
+                ),
+            };
+            output.item(&reply, text)
         }
     }
 }
 
 pub async fn run_queue(command: QueueCommand, globals: &Globals) -> Result<()> {
-    let engine = globals.engine.open().await?;
-    let (queue, paused) = match command {
-        QueueCommand::Pause { queue } => {
-            engine.pause_queue(&queue).await?;
-            (queue, true)
-        }
-        QueueCommand::Resume { queue } => {
-            engine.resume_queue(&queue).await?;
-            (queue, false)
-        }
+    let (queue, paused, verb) = match command {
+        QueueCommand::Pause { queue } => (queue, true, "Paused"),
+        QueueCommand::Resume { queue } => (queue, false, "Resumed"),
     };
-    let text = format!(
-        "{} the queue {queue}.",
-        if paused { "Paused" } else { "Resumed" }
-    );
-    globals
-        .output
-        .item(&json!({"queue": queue, "paused": paused}), text)
+    let admin = Admin::open(globals).await?;
+    let reply = admin.send(&PauseQueue { queue, paused }).await?;
+    let text = format!("{verb} the queue {}.", reply.queue);
+    globals.output.item(&reply, text)
 }
 
 impl SetArgs {
-    fn change(self) -> KeyChange {
-        let paused = (self.pause || self.resume).then_some(self.pause);
-        KeyChange::new(self.key)
-            .maybe(self.queue, KeyChange::queue)
-            .maybe(self.weight, KeyChange::weight)
-            .maybe(self.max_running.map(|cap| cap.0), KeyChange::max_running)
-            .maybe(self.rate.map(|rate| rate.0), KeyChange::rate)
-            .maybe(paused, KeyChange::paused)
-            .maybe(self.attributes, KeyChange::attributes)
-            .maybe(self.lasting, KeyChange::lasting)
+    fn request(self) -> SetKey {
+        SetKey {
+            key: self.key,
+            queue: self.queue,
+            weight: self.weight,
+            max_running: self.max_running.map(|cap| cap.0),
+            rate: self.rate.map(|rate| rate.0),
+            paused: (self.pause || self.resume).then_some(self.pause),
+            attributes: self.attributes,
+            lasting: self.lasting,
+        }
     }
+}
+
+async fn list(queue: Option<String>, admin: &Admin, output: Output) -> Result<()> {
+    let first = ListKeys {
+        queue,
+        after: None,
+        limit: Some(LARGEST_PAGE),
+    };
+    let mut keys = Vec::new();
+    let gather = |page: KeyPage| {
+        keys.extend(page.keys);
+        Ok(())
+    };
+    admin.each_page(first, gather).await?;
+    print(&keys, output)
 }
 
 fn print(keys: &[KeySettings], output: Output) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The command line: its grammar, and which function runs each command.
 
+mod admin;
 mod apply;
 mod claim;
 mod connect;
@@ -17,6 +18,7 @@ mod policy;
 mod sandbox;
 mod scan;
 mod serve;
+mod settings;
 mod setup;
 mod signals;
 mod simulate;
@@ -85,7 +87,7 @@ enum Command {
     Scan(scan::ScanArgs),
     /// Show who is waiting and who is running
     Status(status::StatusArgs),
-    /// Print what happened to tasks and policies
+    /// Print what happened to tasks, policies and settings
     Events(events::EventsArgs),
     /// Show, explain, cancel and redrive tasks
     #[command(subcommand)]
@@ -96,7 +98,10 @@ enum Command {
     /// Pause and resume queues
     #[command(subcommand)]
     Queue(key::QueueCommand),
-    /// Set policies and keys from one file, atomically
+    /// Show and change what every host follows, such as retention
+    #[command(subcommand)]
+    Settings(settings::Command),
+    /// Set policies, keys and settings from one file, atomically
     Apply(apply::ApplyArgs),
     /// Write, check and roll out scheduling policies
     #[command(subcommand)]
@@ -138,6 +143,7 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
         Command::Task(command) => task::run(command, globals).await,
         Command::Key(command) => key::run(command, globals).await,
         Command::Queue(command) => key::run_queue(command, globals).await,
+        Command::Settings(command) => settings::run(command, globals).await,
         Command::Apply(args) => apply::run(args, globals).await,
         Command::Policy(command) => policy::run(command, globals).await,
         Command::Simulate(args) => simulate::run(args, globals).await,

@@ -56,25 +56,51 @@ impl Output {
         self.grid(headings, items.iter().map(row))
     }
 
+    /// Goes on with a [`table`](Self::table), leaving room for its headings but not repeating them.
+    pub fn more_rows<T: Serialize, const N: usize>(
+        self,
+        items: &[T],
+        headings: [&str; N],
+        row: impl Fn(&T) -> [String; N],
+    ) -> Result<()> {
+        if self.json {
+            return items.iter().try_for_each(json_line);
+        }
+        let table = lay_out(headings, items.iter().map(row));
+        let (_headings, rows) = table.split_once('\n').unwrap_or_default();
+        write(rows.as_bytes())
+    }
+
     /// Prints a table for people, of any width. JSON output leaves it out.
     pub fn grid<Row: IntoIterator<Item: Display>>(
         self,
         headings: impl IntoIterator<Item: Display>,
         rows: impl IntoIterator<Item = Row>,
     ) -> Result<()> {
-        let mut table = Table::new();
-        table
-            .load_preset(presets::NOTHING)
-            .set_header(cells(headings));
-        table.add_rows(rows.into_iter().map(cells));
-        if self.json || table.is_empty() {
+        if self.json {
             return Ok(());
         }
-        for column in table.column_iter_mut() {
-            column.set_padding((0, 2));
-        }
-        write((table.trim_fmt() + "\n").as_bytes())
+        write(lay_out(headings, rows).as_bytes())
     }
+}
+
+/// The lines of a table; none if it has no rows.
+fn lay_out<Row: IntoIterator<Item: Display>>(
+    headings: impl IntoIterator<Item: Display>,
+    rows: impl IntoIterator<Item = Row>,
+) -> String {
+    let mut table = Table::new();
+    table
+        .load_preset(presets::NOTHING)
+        .set_header(cells(headings));
+    table.add_rows(rows.into_iter().map(cells));
+    if table.is_empty() {
+        return String::new();
+    }
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt() + "\n"
 }
 
 /// How much of a list to print: what the user asked for, or else a screenful for people and

@@ -1,11 +1,12 @@
 //! `turnwise migrate` and `turnwise doctor`
 
 use anyhow::{Result, ensure};
-use serde::Serialize;
 use serde_json::json;
-use turnwise::{Check, Error, Health};
+use turnwise::admin::{Doctor, Finding};
+use turnwise::{Error, Health};
 
 use super::Globals;
+use super::admin::Admin;
 use super::exit::describe;
 
 pub async fn migrate(globals: &Globals) -> Result<()> {
@@ -18,39 +19,16 @@ pub async fn migrate(globals: &Globals) -> Result<()> {
     )
 }
 
-/// A [`Check`], or the failure that kept the engine from making any.
-#[derive(Serialize)]
-struct Finding {
-    check: &'static str,
-    status: Health,
-    detail: String,
-}
-
 pub async fn doctor(globals: &Globals) -> Result<()> {
-    let findings = match globals.engine.open().await {
-        Ok(engine) => {
-            let finding = |Check {
-                               check,
-                               status,
-                               detail,
-                               ..
-                           }| Finding {
-                check,
-                status,
-                detail,
-            };
-            engine.doctor().await?.into_iter().map(finding).collect()
-        }
-        Err(error) => match error.downcast_ref() {
-            Some(Error::Schema(_)) => {
-                vec![Finding {
-                    check: "schema",
-                    status: Health::Failed,
-                    detail: describe(&error),
-                }]
-            }
-            _ => return Err(error),
-        },
+    let findings = match Admin::open(globals).await {
+        Ok(admin) => admin.send(&Doctor {}).await?.checks,
+        // No engine opens on such a schema, so none can report it.
+        Err(error) if matches!(error.downcast_ref(), Some(Error::Schema(_))) => vec![Finding {
+            check: "schema".into(),
+            status: Health::Failed,
+            detail: describe(&error),
+        }],
+        Err(error) => return Err(error),
     };
     globals
         .output
@@ -61,7 +39,7 @@ pub async fn doctor(globals: &Globals) -> Result<()> {
                 _ => "warning",
             };
             [
-                finding.check.to_owned(),
+                finding.check.clone(),
                 status.to_owned(),
                 finding.detail.clone(),
             ]

@@ -3,8 +3,10 @@
 use anyhow::Result;
 use clap::Args;
 use turnwise::QueueStatus;
+use turnwise::admin::{ListClasses, ListQueues};
 
 use super::Globals;
+use super::admin::Admin;
 use super::output::{Listing, Output};
 use super::values::{self, cell};
 
@@ -19,16 +21,15 @@ pub struct StatusArgs {
 }
 
 pub async fn run(args: StatusArgs, globals: &Globals) -> Result<()> {
-    let (engine, output) = (globals.engine.open().await?, globals.output);
+    let (admin, output) = (Admin::open(globals).await?, globals.output);
     let listing = Listing::new(args.limit, output);
-    let classes = engine.status(args.queue.as_deref(), listing.limit).await?;
+    let busiest = ListClasses {
+        queue: args.queue.clone(),
+        limit: listing.limit,
+    };
+    let classes = admin.send(&busiest).await?.classes;
     if !output.json {
-        let mut queues = engine.queues().await?;
-        queues.retain(|status| {
-            args.queue
-                .as_ref()
-                .is_none_or(|queue| *queue == status.queue)
-        });
+        let queues = admin.send(&ListQueues { queue: args.queue }).await?.queues;
         print_queues(&queues, output)?;
     }
     if !classes.is_empty() {

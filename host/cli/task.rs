@@ -1,17 +1,24 @@
 //! `turnwise task ...`
 
-use anyhow::{Result, ensure};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
 use clap::{Args, Subcommand};
-use serde_json::json;
-use turnwise::{Engine, Selection, Task, TaskState};
+use turnwise::admin::{
+    CancelTasks, ChangedTasks, ExplainTask, ListTasks, Paged, RedriveTasks, ShowTask, TaskChange,
+};
+use turnwise::{Task, TaskState};
 
 use super::Globals;
-use super::exit::bad_input;
-use super::output::{Listing, Output, json_line};
-use super::values::{Maybe, cell, excerpt, time};
+use super::admin::Admin;
+use super::output::{Closed, Listing, Output, json_line};
+use super::values::{cell, excerpt, time};
 
 /// Tasks are fetched this many at a time, which bounds the memory that their payloads take.
 const PAGE: u32 = 500;
+
+/// How often a cancel or a redrive says how far it has come.
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -63,8 +70,8 @@ pub struct ListArgs {
 
 #[derive(Args)]
 pub struct ChangeArgs {
-    /// The tasks
-    #[arg(value_name = "ID", required_unless_present_any = ["queue", "state", "key", "reason"])]
+    /// The tasks; required without a filter
+    #[arg(value_name = "ID")]
     ids: Vec<i64>,
     #[command(flatten)]
     filter: Filter,
@@ -74,23 +81,26 @@ pub struct ChangeArgs {
 }
 
 pub async fn run(command: Command, globals: &Globals) -> Result<()> {
-    let (engine, output) = (globals.engine.open().await?, globals.output);
+    let (admin, output) = (Admin::open(globals).await?, globals.output);
     match command {
-        Command::Show { id } => show(&engine.task(id).await?, output),
-        Command::List(args) => list(args, &engine, output).await,
-        Command::Why { id } => why(id, &engine, output).await,
-        Command::Cancel(args) => change(args, Action::Cancel, &engine, output).await,
-        Command::Redrive(args) => change(args, Action::Redrive, &engine, output).await,
+        Command::Show { id } => show(&admin.send(&ShowTask { id }).await?, output),
+        Command::List(args) => list(args, &admin, output).await,
+        Command::Why { id } => why(id, &admin, output).await,
+        Command::Cancel(args) => change(args, CancelTasks, "cancelled", &admin, output).await,
+        Command::Redrive(args) => change(args, RedriveTasks, "redriven", &admin, output).await,
     }
 }
 
 impl Filter {
-    fn selection(&self) -> Selection {
-        Selection::all()
-            .maybe(self.queue.as_ref(), Selection::queue)
-            .maybe(self.state, Selection::state)
-            .maybe(self.key.as_ref(), Selection::key)
-            .maybe(self.reason.as_ref(), Selection::reason)
+    fn first_page(self) -> ListTasks {
+        ListTasks {
+            queue: self.queue,
+            state: self.state,
+            key: self.key,
+            reason: self.reason,
+            after: None,
+            limit: Some(PAGE),
+        }
     }
 }
 
@@ -128,151 +138,124 @@ fn show(task: &Task, output: Output) -> Result<()> {
         .try_for_each(|(name, value)| output.text(format!("{name:<18}{value}")))
 }
 
-async fn list(args: ListArgs, engine: &Engine, output: Output) -> Result<()> {
+async fn list(args: ListArgs, admin: &Admin, output: Output) -> Result<()> {
     let listing = Listing::new(args.limit, output);
-    let (mut after, mut shown) = (args.after, 0);
-    loop {
-        let wanted = PAGE.min(listing.limit - shown as u32);
-        let page = engine
-            .tasks(&args.filter.selection().after(after).limit(wanted))
-            .await?;
-        print(&page, output)?;
-        shown += page.len();
-        match page.last() {
-            Some(last) if page.len() == PAGE as usize => after = last.id,
-            _ => return listing.finish(shown),
-        }
+    let mut request = args.filter.first_page();
+    request.after = Some(args.after);
+    let (mut table, mut shown) = (TaskTable::new(output), 0);
+    while request.after.is_some() && shown < listing.limit {
+        request.limit = Some(PAGE.min(listing.limit - shown));
+        let page = admin.send(&request).await?;
+        table.print(&page.tasks)?;
+        shown += page.tasks.len() as u32;
+        request.after = page.after;
     }
+    listing.finish(shown as usize)
 }
 
-async fn why(id: i64, engine: &Engine, output: Output) -> Result<()> {
-    let (task, holds) = engine.why(id).await?;
-    let verdict = match (task.state, &holds[..]) {
-        (TaskState::Ready, []) => {
-            "is ready, and nothing holds it: it waits for a worker.".to_owned()
-        }
-        (state, []) => format!("is {state}."),
-        (_, _) => "waits because".to_owned(),
-    };
-    output.item(
-        &json!({"id": id, "state": task.state, "holds": holds}),
-        format!("Task {id} {verdict}"),
-    )?;
-    holds
-        .iter()
-        .try_for_each(|hold| output.text(format!("- {hold}")))
+async fn why(id: i64, admin: &Admin, output: Output) -> Result<()> {
+    let explanation = admin.send(&ExplainTask { id }).await?;
+    output.item(&explanation, explanation.headline())?;
+    let mut holds = explanation.holds.iter();
+    holds.try_for_each(|hold| output.text(format!("- {hold}")))
 }
 
-#[derive(Clone, Copy)]
-enum Action {
-    Cancel,
-    Redrive,
-}
-
-impl Action {
-    fn applies_to(self, state: TaskState) -> bool {
-        match self {
-            Self::Cancel => !matches!(state, TaskState::Done | TaskState::Cancelled),
-            Self::Redrive => state == TaskState::Parked,
-        }
-    }
-
-    fn participle(self) -> &'static str {
-        match self {
-            Self::Cancel => "cancelled",
-            Self::Redrive => "redriven",
-        }
-    }
-
-    /// A task named by its id must be one that the action applies to, or nothing is done.
-    async fn check(self, ids: &[i64], engine: &Engine) -> Result<()> {
-        for &id in ids {
-            let state = engine.task(id).await?.state;
-            if !self.applies_to(state) {
-                let action = self.participle();
-                return Err(bad_input(format!(
-                    "task {id} is {state}, so it cannot be {action}"
-                )));
-            }
-        }
-        Ok(())
-    }
-}
-
-async fn change(args: ChangeArgs, action: Action, engine: &Engine, output: Output) -> Result<()> {
-    action.check(&args.ids, engine).await?;
-    let ids = Some(args.ids).filter(|ids| !ids.is_empty());
-    let selection = args.filter.selection().maybe(ids, Selection::ids);
-    let participle = action.participle();
-    if args.dry_run {
-        let count = preview(selection, action, engine, output).await?;
-        return output.text(format!("{count} would be {participle}; nothing changed."));
-    }
-    let tasks = match action {
-        Action::Cancel => engine.cancel(&selection).await?,
-        Action::Redrive => engine.redrive(&selection).await?,
-    };
-    let (stuck, changed): (Vec<_>, Vec<_>) = tasks
-        .into_iter()
-        .partition(|task| task.state == TaskState::Parked);
-    print(&changed, output)?;
-    output.text(format!("{} {participle}.", changed.len()))?;
-    let stuck: Vec<_> = stuck.iter().map(|task| task.id).collect();
-    ensure!(
-        stuck.is_empty(),
-        "the tasks {stuck:?} stay parked, because live tasks have their unique keys"
-    );
-    Ok(())
-}
-
-/// Prints and counts the selected tasks that `action` would change.
-async fn preview(
-    selection: Selection,
-    action: Action,
-    engine: &Engine,
+async fn change<R: Paged<Reply = ChangedTasks>>(
+    args: ChangeArgs,
+    action: fn(TaskChange) -> R,
+    changed: &str,
+    admin: &Admin,
     output: Output,
-) -> Result<usize> {
-    let (mut after, mut count) = (0, 0);
-    loop {
-        let mut page = engine
-            .tasks(&selection.clone().after(after).limit(PAGE))
-            .await?;
-        let Some(last) = page.last() else {
-            return Ok(count);
-        };
-        after = last.id;
-        page.retain(|task| action.applies_to(task.state));
-        count += page.len();
-        print(&page, output)?;
+) -> Result<()> {
+    let dry_run = args.dry_run;
+    let first = action(TaskChange {
+        ids: Some(args.ids).filter(|ids| !ids.is_empty()),
+        matching: args.filter.first_page(),
+        up_to: None,
+        dry_run,
+    });
+    let mut table = TaskTable::new(output);
+    let (mut count, mut still_parked) = (0, Vec::new());
+    let mut progress_due = Instant::now();
+    let take = |page: ChangedTasks| {
+        count += page.tasks.len();
+        still_parked.extend(page.still_parked);
+        if let Some(reached) = page
+            .after
+            .filter(|_| !dry_run && progress_due <= Instant::now())
+        {
+            tracing::info!(
+                "{count} {changed} so far, at task {reached} of {}",
+                page.up_to
+            );
+            progress_due = Instant::now() + PROGRESS_INTERVAL;
+        }
+        match table.print(&page.tasks) {
+            // `task cancel ... | head` means to cancel them all, and to see a few.
+            Err(error) if error.is::<Closed>() && !dry_run => Ok(()),
+            printed => printed,
+        }
+    };
+    match admin.each_page(first, take).await {
+        Err(error) if count > 0 && !dry_run => {
+            let advice = format!("stopped with {count} {changed}; run it again for the rest");
+            return Err(error.context(advice));
+        }
+        outcome => outcome?,
+    }
+    let printed = output.text(match dry_run {
+        true => format!("{count} would be {changed}; nothing changed."),
+        false => format!("{count} {changed}."),
+    });
+    if !still_parked.is_empty() {
+        bail!("the tasks {still_parked:?} stay parked, because live tasks have their unique keys");
+    }
+    printed
+}
+
+/// A table of tasks that is printed a page at a time.
+struct TaskTable {
+    output: Output,
+    has_headings: bool,
+}
+
+impl TaskTable {
+    fn new(output: Output) -> Self {
+        Self {
+            output,
+            has_headings: false,
+        }
+    }
+
+    fn print(&mut self, tasks: &[Task]) -> Result<()> {
+        const HEADINGS: [&str; 8] = [
+            "ID",
+            "STATE",
+            "QUEUE",
+            "TYPE",
+            "KEY",
+            "PRIORITY",
+            "ATTEMPTS",
+            "REASON OR ERROR",
+        ];
+        if self.has_headings {
+            return self.output.more_rows(tasks, HEADINGS, row);
+        }
+        self.has_headings = !tasks.is_empty();
+        self.output.table(tasks, HEADINGS, row)
     }
 }
 
-fn print(tasks: &[Task], output: Output) -> Result<()> {
-    let headings = [
-        "ID",
-        "STATE",
-        "QUEUE",
-        "TYPE",
-        "KEY",
-        "PRIORITY",
-        "ATTEMPTS",
-        "REASON OR ERROR",
-    ];
-    output.table(tasks, headings, |task| {
-        [
-            task.id.to_string(),
-            task.state.to_string(),
-            task.queue.clone(),
-            task.task_type.clone(),
-            cell(task.fairness_key.as_ref()),
-            task.priority.to_string(),
-            task.attempts.to_string(),
-            cell(
-                task.reason
-                    .as_deref()
-                    .or(task.last_error.as_deref())
-                    .map(excerpt),
-            ),
-        ]
-    })
+fn row(task: &Task) -> [String; 8] {
+    let trouble = task.reason.as_deref().or(task.last_error.as_deref());
+    [
+        task.id.to_string(),
+        task.state.to_string(),
+        task.queue.clone(),
+        task.task_type.clone(),
+        cell(task.fairness_key.as_ref()),
+        task.priority.to_string(),
+        task.attempts.to_string(),
+        cell(trouble.map(excerpt)),
+    ]
 }

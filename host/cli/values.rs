@@ -1,17 +1,13 @@
 //! Reads the values of flags, and writes the cells of tables.
 
 use std::fmt::Display;
-use std::num::NonZeroU32;
-use std::str::FromStr;
 use std::time::Duration;
 
+use turnwise::admin::parse;
 pub use turnwise::text::excerpt;
 use turnwise::{Payload, Rate, Timestamp};
 
-/// The word that lifts a cap or a rate, or turns a setting off.
-const NONE: &str = "none";
-
-// These say what is allowed and nothing more, since clap and toml name the place themselves.
+// These leave out the field's name, since clap names the flag itself.
 
 pub fn duration(text: &str) -> Result<Duration, String> {
     turnwise::parse_duration("", text).map_err(|invalid| invalid.problem)
@@ -26,35 +22,24 @@ pub fn json(text: &str) -> Result<Payload, String> {
 }
 
 pub fn weight(text: &str) -> Result<u16, String> {
-    let weight = text
-        .parse()
-        .ok()
-        .filter(|weight| (1..=1000).contains(weight));
-    weight.ok_or_else(|| "must be a whole number from 1 to 1000".to_owned())
+    parse::weight(text).map_err(|invalid| invalid.problem)
 }
 
 pub fn cap(text: &str) -> Result<OrNone<u32>, String> {
-    OrNone::parse(text, |text| {
-        let cap = text.parse().map(NonZeroU32::get);
-        cap.map_err(|_| "must be a whole number from 1 to 1000000, or `none`".to_owned())
-    })
+    parse::cap(text)
+        .map(OrNone)
+        .map_err(|invalid| invalid.problem)
 }
 
 pub fn rate(text: &str) -> Result<OrNone<Rate>, String> {
-    OrNone::parse(text, |text| {
-        Rate::from_str(text).map_err(|invalid| invalid.problem)
-    })
+    parse::rate(text)
+        .map(OrNone)
+        .map_err(|invalid| invalid.problem)
 }
 
 /// A value, or the word `none`. (To clap, a plain `Option` means a flag that may be left out.)
 #[derive(Clone, Copy)]
 pub struct OrNone<T>(pub Option<T>);
-
-impl<T> OrNone<T> {
-    pub fn parse(text: &str, value: impl Fn(&str) -> Result<T, String>) -> Result<Self, String> {
-        (text != NONE).then(|| value(text)).transpose().map(Self)
-    }
-}
 
 /// The value, or a dash.
 pub fn cell(value: Option<impl Display>) -> String {

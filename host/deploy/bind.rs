@@ -65,12 +65,16 @@ impl Vetted<'_> {
 }
 
 impl Deployment {
+    pub async fn compile(&self, source: &PolicySource) -> Result<Component> {
+        self.serving.loader.compile(source.wasm.clone()).await
+    }
+
     pub(super) async fn vet<'a>(&self, source: &'a PolicySource) -> Result<Vetted<'a>> {
         names::check_text("name", &source.name, 256)?;
         check_scope(source.queue.as_deref())?;
         let config = Payload::from_json(&source.config)
             .map_err(|invalid| Invalid::new("config", invalid.problem))?;
-        let component = self.serving.loader.compile(source.wasm.clone()).await?;
+        let component = self.compile(source).await?;
         component.configure(config.as_json()).await?;
         let slot = component.interface().slot();
         Ok(Vetted {

@@ -1,5 +1,7 @@
 //! The public handle. Each file adds the methods for one kind of caller.
 
+#[cfg(feature = "http")]
+mod admin;
 mod builder;
 mod doctor;
 mod inspect;

@@ -34,8 +34,17 @@ impl Engine {
 
     /// Every change of policy, oldest first; with `queue`, its own and the deployment's.
     pub async fn policy_history(&self, queue: Option<&str>) -> Result<Vec<Binding>> {
-        let mut tx = self.inquire_about(queue).await?;
-        let history = tx.binding_history(queue).await?;
+        self.history_page(queue, 0, None).await
+    }
+
+    pub(crate) async fn history_page(
+        &self,
+        queue: Option<&str>,
+        after: i64,
+        limit: Option<u32>,
+    ) -> Result<Vec<Binding>> {
+        let mut tx = self.begin_reading(queue).await?;
+        let history = tx.binding_history(queue, after, limit).await?;
         tx.commit().await?;
         Ok(history)
     }
@@ -85,7 +94,7 @@ impl Engine {
 
     /// What is set for each key; with `queue`, only what bears on that queue.
     pub async fn keys(&self, queue: Option<&str>) -> Result<Vec<KeySettings>> {
-        let mut tx = self.inquire_about(queue).await?;
+        let mut tx = self.begin_reading(queue).await?;
         let layers = tx.layers(queue, None).await?;
         tx.commit().await?;
         Ok(summarize(layers))
@@ -119,7 +128,8 @@ impl Engine {
             .await
     }
 
-    async fn inquire_about(&self, queue: Option<&str>) -> Result<Tx<'static>> {
+    /// Begins a read that may be about one queue, whose name must be valid.
+    pub(super) async fn begin_reading(&self, queue: Option<&str>) -> Result<Tx<'static>> {
         queue.map_or(Ok(()), |queue| names::check_name("queue", queue))?;
         Ok(self.0.store.begin_unpinned().await?)
     }

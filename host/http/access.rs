@@ -3,14 +3,14 @@
 use std::net::IpAddr;
 
 use axum::extract::Request;
+use axum::http::Method;
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::uri::Authority;
-use axum::http::{Method, StatusCode};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::problem::Problem;
+use super::problem::{Cause, Problem};
 use crate::model::Invalid;
 
 /// What a route asks of its callers.
@@ -189,5 +189,5 @@ fn credential(request: &Request, password_allowed: bool) -> Option<Vec<u8>> {
 }
 
 fn forbidden(detail: &str) -> Problem {
-    Problem::new(StatusCode::FORBIDDEN, detail)
+    Problem::new(Cause::Forbidden, detail)
 }

@@ -9,7 +9,7 @@ use sqlx::{ConnectOptions, Connection, PgConnection, PgPool};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::problem::Problem;
+use super::problem::{Cause, Problem};
 
 /// How often a pending request asks, and how long one answer serves all of them.
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
@@ -54,10 +54,10 @@ impl Database {
         tokio::select! {
             biased;
             result = work => Ok(result?),
-            () = self.outage() => Err(Problem::unavailable("the database does not answer; try again")),
+            () = self.outage() => Err(Problem::new(Cause::DatabaseUnavailable, "the database does not answer; try again")),
             () = sleep(wait + self.request_timeout) => {
                 let limit = humantime::format_duration(self.request_timeout);
-                Err(Problem::unavailable(format!("the database took more than {limit} (request_timeout)")))
+                Err(Problem::new(Cause::TimedOut, format!("the database took more than {limit} (request_timeout)")))
             }
         }
     }

@@ -5,12 +5,11 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
-use axum::http::StatusCode;
 use serde::de::{DeserializeOwned, IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::problem::Problem;
+use super::problem::{Cause, Problem};
 use crate::model::{Invalid, parse_duration, parse_whole};
 
 /// The most types, and the most capabilities, that one claim may name.
@@ -19,11 +18,11 @@ const MAX_NAMES: usize = 1000;
 /// Reads a struct from a JSON object. On its own, serde would take a list of its fields too.
 pub(super) fn object<T: DeserializeOwned>(json: &str) -> Result<T, Problem> {
     if !json.trim_start().starts_with('{') {
-        return Err(Problem::bad_request("expected a JSON object"));
+        return Err(Problem::malformed("expected a JSON object"));
     }
     serde_json::from_str(json).map_err(|error| match error.is_data() {
-        true => Problem::bad_request(error.to_string()),
-        false => Problem::bad_request(format!("the body is not valid JSON: {error}")),
+        true => Problem::malformed(error.to_string()),
+        false => Problem::malformed(format!("the body is not valid JSON: {error}")),
     })
 }
 
@@ -119,7 +118,7 @@ impl Field {
             let detail = format!(
                 "a request may have at most {limit} {name} (max_request_tasks), got {count}"
             );
-            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
+            return Err(Problem::new(Cause::TooLarge, detail));
         }
         let read = |(index, item): (usize, &RawValue)| {
             read(item.get()).map_err(|problem| problem.at(name, index))

@@ -12,6 +12,7 @@
 //! database from one that is down.
 
 mod access;
+mod cache;
 mod dashboard;
 mod database;
 mod fields;
@@ -20,7 +21,6 @@ mod openapi;
 mod problem;
 mod request;
 mod routes;
-mod survey;
 
 use std::fmt;
 use std::sync::Arc;
@@ -30,12 +30,14 @@ use axum::Router;
 use futures_util::FutureExt;
 use futures_util::future::{self, BoxFuture, Shared};
 
+use crate::admin::Request;
 use crate::model::{Invalid, duration};
 use crate::{Engine, Result};
 use access::Access;
+use cache::OverviewCache;
 use database::Database;
 use metrics::Metrics;
-use survey::Surveys;
+use problem::Problem;
 
 /// Configures the API. Settings are checked by [`router`](Self::router).
 ///
@@ -67,8 +69,15 @@ struct Server {
     limits: RequestLimits,
     database: Database,
     metrics: Metrics,
-    surveys: Surveys,
+    overview: OverviewCache,
     shutdown: Shared<BoxFuture<'static, ()>>,
+}
+
+impl Server {
+    /// Runs an operator's request.
+    async fn send<R: Request>(&self, request: &R) -> Result<R::Reply, Problem> {
+        self.database.run(request.run(&self.engine)).await
+    }
 }
 
 impl Api {
@@ -152,7 +161,7 @@ impl Api {
             engine: self.engine,
             limits,
             metrics: Metrics::default(),
-            surveys: Surveys::default(),
+            overview: OverviewCache::default(),
             shutdown: self.shutdown.shared(),
         };
         Ok(routes::router(Arc::new(server)))

@@ -1,69 +1,38 @@
-//! The OpenAPI document, gathered from the handlers and their types.
+//! What the OpenAPI document says beside the routes, which describe themselves.
 
 use utoipa::openapi::path::Operation;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
-use utoipa::{Modify, OpenApi};
+use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
 
 use super::problem::{self, Problem};
-use super::routes::{claims, inspect, keys, outcomes, service, tasks};
 
-#[derive(OpenApi)]
-#[openapi(
-    info(title = "Turnwise"),
-    security(("token" = [])),
-    paths(
-        tasks::enqueue,
-        tasks::show,
-        claims::claim,
-        outcomes::complete,
-        outcomes::fail,
-        outcomes::heartbeat,
-        outcomes::release,
-        outcomes::record,
-        keys::set,
-        keys::clear,
-        inspect::fairness,
-        inspect::events,
-        service::health,
-        service::metrics,
-    ),
-    components(schemas(Problem)),
-    modifiers(&Conventions),
-)]
-struct Document;
+/// The document before any route is added.
+pub(super) fn front_matter() -> OpenApi {
+    #[derive(utoipa::OpenApi)]
+    #[openapi(info(title = "Turnwise"), security(("token" = [])), components(schemas(Problem)))]
+    struct Document;
 
-/// The document of an API that is nested under `prefix`.
-pub(super) fn document(prefix: &str) -> openapi::OpenApi {
-    let mut document = Document::openapi();
-    document.servers = (!prefix.is_empty()).then(|| vec![openapi::Server::new(prefix)]);
+    let mut document = <Document as utoipa::OpenApi>::openapi();
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    let components = document.components.get_or_insert_default();
+    components.add_security_scheme("token", bearer);
     document
 }
 
-/// What holds for every operation.
-struct Conventions;
-
-impl Modify for Conventions {
-    fn modify(&self, document: &mut openapi::OpenApi) {
-        let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-        document
-            .components
-            .get_or_insert_default()
-            .add_security_scheme("token", bearer);
-        for (path, item) in &mut document.paths.paths {
-            for operation in [
-                &mut item.get,
-                &mut item.post,
-                &mut item.put,
-                &mut item.delete,
-            ]
-            .into_iter()
-            .flatten()
-            {
-                add_problems(path, operation);
-            }
+/// Adds to each operation the problems that it can answer with.
+pub(super) fn with_problems(mut document: OpenApi) -> OpenApi {
+    for (path, item) in &mut document.paths.paths {
+        let methods = [
+            &mut item.get,
+            &mut item.post,
+            &mut item.put,
+            &mut item.delete,
+        ];
+        for operation in methods.into_iter().flatten() {
+            add_problems(path, operation);
         }
     }
+    document
 }
 
 fn add_problems(path: &str, operation: &mut Operation) {

@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 
 use crate::Error;
 use crate::model::{Invalid, TaskState};
+use crate::policy::PolicyError;
 
 pub(super) const MEDIA_TYPE: &str = "application/problem+json";
 
@@ -18,13 +19,22 @@ const LONGEST_DETAIL: usize = 500;
 /// Why a request failed (RFC 9457).
 #[derive(Debug, Serialize, ToSchema)]
 pub(super) struct Problem {
-    /// Always `about:blank`: the status tells the kinds apart.
+    /// Always `about:blank`: `code` tells the kinds apart.
     r#type: &'static str,
     /// The name of the status.
     title: &'static str,
     /// The HTTP status.
     pub status: u16,
-    /// The cause, and the limit if one was passed.
+    /// What kind of problem it is, in a word that never changes. Later releases may add more.
+    ///
+    /// 400: `invalid`, `malformed`. 401: `unauthorized`. 403: `forbidden`.
+    /// 404: `not_found`, `no_route`. 405: `wrong_method`. 408: `body_too_slow`. 409: `lease_lost`.
+    /// 413: `too_large`. 415: `unsupported_media_type`. 500: `database_error`, `stand_in_failed`,
+    /// `undecodable`, `internal`. 503: `database_unavailable`, `timed_out`, `schema_mismatch`,
+    /// `stopping`, `runtime_stopped`.
+    #[schema(example = "lease_lost")]
+    code: &'static str,
+    /// The cause, and the limit if one was passed. Its words may change.
     detail: Box<str>,
     /// The field that was refused.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,8 +49,55 @@ pub(super) struct Problem {
     challenge: Option<&'static str>,
 }
 
+/// What the server refuses by itself. An error of the engine brings its own [code](Error::code).
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Cause {
+    /// The request cannot be read as what the route takes.
+    Malformed,
+    /// It can, but a value is not allowed.
+    Invalid,
+    Unauthorized,
+    Forbidden,
+    NoRoute,
+    WrongMethod,
+    BodyTooSlow,
+    TooLarge,
+    UnsupportedMediaType,
+    Internal,
+    DatabaseUnavailable,
+    TimedOut,
+    Stopping,
+}
+
+impl Cause {
+    fn status_and_code(self) -> (StatusCode, &'static str) {
+        match self {
+            Self::Malformed => (StatusCode::BAD_REQUEST, "malformed"),
+            Self::Invalid => (StatusCode::BAD_REQUEST, "invalid"),
+            Self::Unauthorized => (StatusCode::UNAUTHORIZED, "unauthorized"),
+            Self::Forbidden => (StatusCode::FORBIDDEN, "forbidden"),
+            Self::NoRoute => (StatusCode::NOT_FOUND, "no_route"),
+            Self::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, "wrong_method"),
+            Self::BodyTooSlow => (StatusCode::REQUEST_TIMEOUT, "body_too_slow"),
+            Self::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
+            Self::UnsupportedMediaType => {
+                (StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type")
+            }
+            Self::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "internal"),
+            Self::DatabaseUnavailable => (StatusCode::SERVICE_UNAVAILABLE, "database_unavailable"),
+            Self::TimedOut => (StatusCode::SERVICE_UNAVAILABLE, "timed_out"),
+            Self::Stopping => (StatusCode::SERVICE_UNAVAILABLE, "stopping"),
+        }
+    }
+}
+
 impl Problem {
-    pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
+    pub fn new(cause: Cause, detail: impl Into<String>) -> Self {
+        let (status, code) = cause.status_and_code();
+        Self::with_code(status, code, detail)
+    }
+
+    fn with_code(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
         let mut detail: String = detail.into();
         if detail.len() > LONGEST_DETAIL {
             detail.replace_range(detail.floor_char_boundary(LONGEST_DETAIL).., "…");
@@ -49,6 +106,7 @@ impl Problem {
             r#type: "about:blank",
             title: status.canonical_reason().unwrap_or_default(),
             status: status.as_u16(),
+            code,
             detail: detail.into(),
             field: None,
             index: None,
@@ -57,18 +115,14 @@ impl Problem {
         }
     }
 
-    pub fn bad_request(detail: impl Into<String>) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, detail)
-    }
-
-    pub fn unavailable(detail: impl Into<String>) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, detail)
+    pub fn malformed(detail: impl Into<String>) -> Self {
+        Self::new(Cause::Malformed, detail)
     }
 
     pub fn unauthorized(challenge: &'static str, detail: &str) -> Self {
         Self {
             challenge: Some(challenge),
-            ..Self::new(StatusCode::UNAUTHORIZED, detail)
+            ..Self::new(Cause::Unauthorized, detail)
         }
     }
 
@@ -84,7 +138,7 @@ impl Problem {
 
 impl From<Invalid> for Problem {
     fn from(invalid: Invalid) -> Self {
-        let problem = Self::bad_request(invalid.to_string());
+        let problem = Self::new(Cause::Invalid, invalid.to_string());
         Self {
             field: Some(invalid.field.into()),
             ..problem
@@ -94,40 +148,40 @@ impl From<Invalid> for Problem {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
+        const OUTAGE: &str = "the database is unavailable; try again";
+        let code = error.code();
+        let told = |status| Self::with_code(status, code, error.to_string());
         match error {
             Error::Invalid(invalid) => invalid.into(),
             Error::InvalidTask { index, invalid } => Self::from(invalid).at("tasks", index),
             Error::LeaseLost { state, .. } => Self {
                 state,
-                ..Self::new(StatusCode::CONFLICT, error.to_string())
+                ..told(StatusCode::CONFLICT)
             },
-            Error::NotFound(_) => Self::new(StatusCode::NOT_FOUND, error.to_string()),
-            Error::Schema(detail) => Self::unavailable(detail),
+            Error::NotFound(_) => told(StatusCode::NOT_FOUND),
+            Error::Schema(_) => told(StatusCode::SERVICE_UNAVAILABLE),
+            Error::Policy(PolicyError::Sandbox(_)) => Self::new(Cause::Internal, logged(&error)),
+            Error::Policy(_) => told(StatusCode::BAD_REQUEST),
             // Such as a character that the database's encoding lacks, or a value past its limits.
-            _ if has_sqlstate(&error, &["22", "54"]) => Self::bad_request(error.to_string()),
+            _ if error.has_sqlstate(&["22", "54"]) => Self::new(Cause::Invalid, error.to_string()),
             // A login that is refused and a database that is gone are outages too.
-            _ if error.is_transient() || has_sqlstate(&error, &["28", "3D"]) => {
+            _ if error.has_sqlstate(&["28", "3D"]) => {
+                tracing::debug!(%error, "a request could not open the database");
+                Self::new(Cause::DatabaseUnavailable, OUTAGE)
+            }
+            _ if error.is_transient() => {
                 tracing::debug!(%error, "a request found the database unavailable");
-                Self::unavailable("the database is unavailable; try again")
+                Self::with_code(StatusCode::SERVICE_UNAVAILABLE, code, OUTAGE)
             }
-            _ => {
-                tracing::error!(%error, "a request failed");
-                Self::new(
-                    StatusCode::INTERNAL_SERVER_ERROR,
-                    "the server's log has the cause",
-                )
-            }
+            _ => Self::with_code(StatusCode::INTERNAL_SERVER_ERROR, code, logged(&error)),
         }
     }
 }
 
-fn has_sqlstate(error: &Error, classes: &[&str]) -> bool {
-    let Error::Database(sqlx::Error::Database(error)) = error else {
-        return false;
-    };
-    error
-        .code()
-        .is_some_and(|code| classes.iter().any(|class| code.starts_with(class)))
+/// Logs an error that is not the caller's business, and returns what to tell them.
+fn logged(error: &Error) -> &'static str {
+    tracing::error!(%error, "a request failed");
+    "the server's log has the cause"
 }
 
 impl IntoResponse for Problem {

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use axum::body::{Body, BodyDataStream, HttpBody};
 use axum::extract::{self, FromRequest, FromRequestParts, Request};
+use axum::http::HeaderMap;
 use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode};
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
-use super::problem::Problem;
+use super::problem::{Cause, Problem};
 use super::{Server, fields};
 
 /// How long the rest of a refused body is read and thrown away.
@@ -27,7 +27,7 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         match extract::Path::from_request_parts(parts, state).await {
             Ok(extract::Path(parameters)) => Ok(Self(parameters)),
-            Err(rejection) => Err(Problem::bad_request(rejection.body_text())),
+            Err(rejection) => Err(Problem::malformed(rejection.body_text())),
         }
     }
 }
@@ -40,7 +40,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
         match extract::Query::try_from_uri(&parts.uri) {
             Ok(extract::Query(parameters)) => Ok(Self(parameters)),
-            Err(rejection) => Err(Problem::bad_request(rejection.body_text())),
+            Err(rejection) => Err(Problem::malformed(rejection.body_text())),
         }
     }
 }
@@ -51,7 +51,7 @@ pub(super) struct JsonBody(Vec<u8>);
 impl JsonBody {
     pub fn parse<T: DeserializeOwned>(self) -> Result<T, Problem> {
         let text = str::from_utf8(&self.0)
-            .map_err(|error| Problem::bad_request(format!("the body must be UTF-8: {error}")))?;
+            .map_err(|error| Problem::malformed(format!("the body must be UTF-8: {error}")))?;
         parse_text(text)
     }
 
@@ -85,7 +85,7 @@ impl FromRequest<Arc<Server>> for JsonBody {
             .map_err(|_| {
                 let limit = humantime::format_duration(limits.timeout);
                 Problem::new(
-                    StatusCode::REQUEST_TIMEOUT,
+                    Cause::BodyTooSlow,
                     format!("the body must arrive within {limit}"),
                 )
             })?;
@@ -112,7 +112,7 @@ fn check_format(headers: &HeaderMap, body: &Body) -> Result<(), Problem> {
     } else {
         return Ok(());
     };
-    Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, refusal))
+    Err(Problem::new(Cause::UnsupportedMediaType, refusal))
 }
 
 async fn read(body: Body, limit: usize) -> Result<Vec<u8>, Problem> {
@@ -125,14 +125,14 @@ async fn read(body: Body, limit: usize) -> Result<Vec<u8>, Problem> {
                 Some(Ok(chunk)) if bytes.len() + chunk.len() > limit => break,
                 Some(Ok(chunk)) => bytes.extend_from_slice(&chunk),
                 Some(Err(error)) => {
-                    return Err(Problem::bad_request(format!("the body broke off: {error}")));
+                    return Err(Problem::malformed(format!("the body broke off: {error}")));
                 }
             }
         }
     }
     discard(chunks);
     let detail = format!("a request may have at most {limit} bytes (max_request_bytes)");
-    Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail))
+    Err(Problem::new(Cause::TooLarge, detail))
 }
 
 /// Many clients send the whole body before they read. If the connection closed under them, they

@@ -95,7 +95,7 @@ impl FromStr for PolicySlot {
 }
 
 /// One entry in the history of a slot. The latest is in force.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Binding {
     /// Rises with each change; 0 for the default that was never changed.
@@ -161,7 +161,7 @@ impl BindingAction {
 }
 
 /// The policy that one running host uses for one slot. It lags a change while the host compiles.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct HostPolicy {
     /// The host's name.

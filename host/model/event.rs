@@ -4,7 +4,7 @@ use uuid::Uuid;
 use super::Timestamp;
 
 /// Something that happened to a task, a policy or a setting.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Event {

@@ -1,8 +1,12 @@
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Invalid, Limits, Payload, Rate, Setting, Timestamp, duration, names};
+
+/// The caps that a key may have.
+pub(crate) const CAPS: RangeInclusive<u32> = 1..=1_000_000;
 
 /// A change to one key's controls. Fields that it does not name keep their values.
 #[derive(Debug, Clone, PartialEq)]
@@ -91,9 +95,7 @@ impl KeyChange {
         }
         self.settings.iter().try_for_each(|setting| match setting {
             Setting::Weight(weight) => Invalid::check_range("weight", names::WEIGHTS, *weight),
-            Setting::MaxRunning(Some(cap)) => {
-                Invalid::check_range("max_running", 1..=1_000_000, *cap)
-            }
+            Setting::MaxRunning(Some(cap)) => Invalid::check_range("max_running", CAPS, *cap),
             Setting::Attributes(json) => json.check(
                 "attributes",
                 &Limits {
@@ -107,7 +109,7 @@ impl KeyChange {
 }
 
 /// What is set for one key, on one queue or on all. A field that is `None` is not set here.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct KeySettings {

@@ -30,6 +30,8 @@ pub use deployment_settings::{DeploymentSetting, DeploymentSettings};
 pub use duration::{parse_duration, parse_retry_after};
 pub use event::{Event, EventKind};
 pub use invalid::Invalid;
+#[cfg(feature = "http")]
+pub(crate) use keys::CAPS;
 pub use keys::{KeyChange, KeySettings};
 pub use limits::Limits;
 pub use new_task::{Enqueued, NewTask};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::AddAssign;
 
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{Rate, Timestamp};
 
@@ -34,7 +34,7 @@ impl AddAssign for ScanReport {
 }
 
 /// The tasks of one fairness key in one priority tier of one queue.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct ClassStatus {
@@ -55,7 +55,7 @@ pub struct ClassStatus {
 }
 
 /// The live tasks of one queue.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct QueueStatus {
@@ -78,7 +78,7 @@ pub struct QueueStatus {
 }
 
 /// One thing that keeps a task from starting. `Display` says it in a sentence.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "hold", rename_all = "snake_case")]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each variant's sentence names its fields")]
@@ -171,6 +171,33 @@ pub struct Change {
     pub to: Option<String>,
 }
 
+impl Change {
+    const KINDS: &[&str] = &["policy", "key", "setting"];
+}
+
+// A derived one could read `kind` only from input that lives for ever.
+impl<'de> Deserialize<'de> for Change {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Owned {
+            kind: String,
+            queue: Option<String>,
+            name: String,
+            from: Option<String>,
+            to: Option<String>,
+        }
+        let change = Owned::deserialize(deserializer)?;
+        let kind = Self::KINDS.iter().find(|kind| **kind == change.kind);
+        Ok(Self {
+            kind: kind.ok_or_else(|| de::Error::unknown_variant(&change.kind, Self::KINDS))?,
+            queue: change.queue,
+            name: change.name,
+            from: change.from,
+            to: change.to,
+        })
+    }
+}
+
 /// One finding of [`Engine::doctor`](crate::Engine::doctor).
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -184,7 +211,7 @@ pub struct Check {
 }
 
 /// How a [`Check`] stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Health {

@@ -46,8 +46,16 @@ impl Tx<'_> {
         self.all_known(sql!("bindings/current"), binding).await
     }
 
-    pub async fn binding_history(&mut self, queue: Option<&str>) -> Result<Vec<Binding>> {
-        let query = sql!("bindings/history").bind("queue", queue);
+    pub async fn binding_history(
+        &mut self,
+        queue: Option<&str>,
+        after: i64,
+        limit: Option<u32>,
+    ) -> Result<Vec<Binding>> {
+        let query = sql!("bindings/history")
+            .bind("queue", queue)
+            .bind("after", after)
+            .bind("limit", limit.map(i64::from));
         self.all_known(query, binding).await
     }
 

@@ -50,6 +50,22 @@ impl Tx<'_> {
         self.all_known(query, layer).await.map(lasting_first)
     }
 
+    /// Like [`layers`](Self::layers), for the next `limit` pairs of a queue and a key.
+    #[cfg(feature = "http")]
+    pub async fn layers_after(
+        &mut self,
+        queue: Option<&str>,
+        (after_queue, after_key): (&str, &str),
+        limit: u32,
+    ) -> Result<Vec<Layer>> {
+        let query = sql!("keys/page")
+            .bind("queue", queue)
+            .bind("after_queue", after_queue)
+            .bind("after_key", after_key)
+            .bind("limit", i64::from(limit));
+        self.all_known(query, layer).await.map(lasting_first)
+    }
+
     pub async fn set_paused(&mut self, queue: &str, paused: bool) -> Result<()> {
         let query = match paused {
             true => sql!("paused_queues/insert"),

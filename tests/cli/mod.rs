@@ -1,6 +1,7 @@
 //! The commands, through the real binary.
 
 mod apply;
+mod bulk;
 mod concurrency;
 mod controls;
 mod demo;
@@ -8,4 +9,5 @@ mod enqueue;
 mod lifecycle;
 mod policy_tools;
 mod rollout;
+mod settings;
 mod setup;

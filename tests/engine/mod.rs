@@ -1,5 +1,6 @@
 //! The library against real Postgres and real components.
 
+mod admin;
 mod controls;
 mod database;
 mod enqueue;

@@ -1,6 +1,7 @@
 //! The HTTP API, over real sockets on loopback.
 
 mod access;
+mod codes;
 mod dashboard;
 mod metrics;
 mod outage;

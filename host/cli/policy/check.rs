@@ -2,11 +2,10 @@
 
 use anyhow::{Result, bail};
 use serde::Serialize;
+use turnwise::policy::Interface;
 use turnwise::policy::check::{self, Depth, Findings, Options};
-use turnwise::policy::{Component, Interface};
 
 use super::subject::SubjectArgs;
-use crate::cli::exit::bad_input;
 use crate::cli::output::{self, Output};
 
 #[derive(clap::Args)]
@@ -28,17 +27,6 @@ struct Report {
     interface: Interface,
     #[serde(flatten)]
     findings: Findings,
-}
-
-/// The quick form, for commands to call before they bind a policy.
-pub async fn quick(component: &Component, config: &str) -> Result<()> {
-    let findings = check::run(component, config, &Options::new(Depth::Quick)).await?;
-    match findings.faults.first() {
-        None => Ok(()),
-        Some(fault) => Err(bad_input(format!(
-            "{fault}; `turnwise policy check` shows the input"
-        ))),
-    }
 }
 
 pub async fn run(args: Args, output: Output) -> Result<()> {

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::Result;
+use turnwise::admin::Upload;
 use turnwise::policy::{Builtin, SandboxLimits};
 
 use crate::cli::exit::bad_input;
@@ -21,7 +22,7 @@ impl PolicyFile {
     }
 
     /// Like [`read`](Self::read), with a relative path starting at `folder`.
-    pub fn read_from(folder: &Path, policy: &str, limits: &SandboxLimits) -> Result<Self> {
+    fn read_from(folder: &Path, policy: &str, limits: &SandboxLimits) -> Result<Self> {
         if let Some(builtin) = Builtin::from_name(policy) {
             return Ok(Self {
                 name: policy.to_owned(),
@@ -49,4 +50,16 @@ impl PolicyFile {
             .into_owned();
         Ok(Self { name, wasm })
     }
+}
+
+/// What a request must carry for `policy`: nothing for a built-in, which every host has.
+pub fn upload(folder: &Path, policy: &str, limits: &SandboxLimits) -> Result<Option<Upload>> {
+    if Builtin::from_name(policy).is_some() {
+        return Ok(None);
+    }
+    let PolicyFile { name, wasm } = PolicyFile::read_from(folder, policy, limits)?;
+    Ok(Some(Upload {
+        name,
+        wasm: wasm.into(),
+    }))
 }

@@ -2,7 +2,7 @@
 
 mod bench;
 mod build;
-pub mod check;
+mod check;
 pub mod file;
 mod new;
 mod order;

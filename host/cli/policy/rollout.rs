@@ -1,15 +1,20 @@
 //! `turnwise policy use`, `rollback`, `unbind`, `list` and `history`
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
-use turnwise::policy::Sandbox;
-use turnwise::{Binding, BindingAction, HostPolicy, Payload, PolicySlot, PolicySource};
+use turnwise::admin::{
+    HistoryPage, ListPolicies, Policies, PolicyHistory, RollBackPolicy, UnbindPolicy, UsePolicy,
+};
+use turnwise::policy::SandboxLimits;
+use turnwise::{Binding, BindingAction, HostPolicy, Payload, PolicySlot};
 
-use super::check;
-use super::file::PolicyFile;
+use super::file::upload;
 use crate::cli::Globals;
+use crate::cli::admin::Admin;
 use crate::cli::output::Output;
-use crate::cli::values::{self, Maybe, cell, excerpt};
+use crate::cli::values::{self, cell, excerpt};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -54,44 +59,37 @@ pub struct SlotArgs {
 }
 
 pub async fn run(command: Command, globals: &Globals) -> Result<()> {
-    let (engine, output) = (globals.engine.open().await?, globals.output);
+    let (admin, output) = (Admin::open(globals).await?, globals.output);
     let binding = match command {
         Command::Use(args) => {
-            engine
-                .use_policy(args.source(&globals.engine.sandbox.build()?).await?)
-                .await?
+            let request = args.request(&globals.engine.sandbox.limits())?;
+            let outcome = admin.send(&request).await;
+            outcome.with_context(|| format!("cannot use {}", request.policy))?
         }
-        Command::Rollback(args) => {
-            engine
-                .rollback_policy(args.slot, args.queue.as_deref())
-                .await?
+        Command::Rollback(SlotArgs { slot, queue }) => {
+            admin.send(&RollBackPolicy { slot, queue }).await?
         }
-        Command::Unbind(args) => {
-            engine
-                .unbind_policy(args.slot, args.queue.as_deref())
-                .await?
+        Command::Unbind(SlotArgs { slot, queue }) => {
+            admin.send(&UnbindPolicy { slot, queue }).await?
         }
-        Command::List => return list(&engine.policies().await?, &engine.hosts().await?, output),
-        Command::History { queue } => {
-            return history(&engine.policy_history(queue.as_deref()).await?, output);
+        Command::List => {
+            let Policies { policies, hosts } = admin.send(&ListPolicies {}).await?;
+            return list(&policies, &hosts, output);
         }
+        Command::History { queue } => return history(queue, &admin, output).await,
     };
     output.item(&binding, describe(&binding))
 }
 
 impl UseArgs {
-    async fn source(self, sandbox: &Sandbox) -> Result<PolicySource> {
-        let file = PolicyFile::read(&self.policy, sandbox.limits())?;
-        let config = self.config.as_json();
-        if !self.no_check {
-            let outcome = async { check::quick(&sandbox.compile(&file.wasm)?, config).await };
-            outcome
-                .await
-                .with_context(|| format!("cannot use {}", self.policy))?;
-        }
-        Ok(PolicySource::new(file.name, file.wasm)
-            .config(config)
-            .maybe(self.queue, PolicySource::queue))
+    fn request(self, limits: &SandboxLimits) -> Result<UsePolicy> {
+        Ok(UsePolicy {
+            component: upload(Path::new(""), &self.policy, limits)?,
+            policy: self.policy,
+            queue: self.queue,
+            config: self.config,
+            no_check: self.no_check,
+        })
     }
 }
 
@@ -147,11 +145,21 @@ fn list(bindings: &[Binding], hosts: &[HostPolicy], output: Output) -> Result<()
     output.grid(["HOST", "QUEUE", "SLOT", "DIGEST", "REVISION"], rows)
 }
 
-fn history(changes: &[Binding], output: Output) -> Result<()> {
+async fn history(queue: Option<String>, admin: &Admin, output: Output) -> Result<()> {
+    let first = PolicyHistory {
+        queue,
+        ..PolicyHistory::default()
+    };
+    let mut changes = Vec::new();
+    let gather = |page: HistoryPage| {
+        changes.extend(page.changes);
+        Ok(())
+    };
+    admin.each_page(first, gather).await?;
     let headings = [
         "REVISION", "AT", "QUEUE", "SLOT", "ACTION", "POLICY", "DIGEST", "CONFIG",
     ];
-    output.table(changes, headings, |change| {
+    output.table(&changes, headings, |change| {
         [
             change.revision.to_string(),
             cell(change.at.map(values::time)),

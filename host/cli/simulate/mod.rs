@@ -68,10 +68,8 @@ pub async fn run(args: Args, globals: &Globals) -> Result<()> {
         .queue(&args.queue)
         .retry(retry);
     if let Some(path) = &args.keys {
-        let manifest = apply::file::read(path, &sandbox).await;
-        let manifest = manifest.with_context(|| path.display().to_string())?;
-        let keys = manifest.keys().iter().cloned();
-        simulation = keys.fold(simulation, Simulation::key);
+        let keys = apply::read_keys(path).with_context(|| path.display().to_string())?;
+        simulation = keys.into_iter().fold(simulation, Simulation::key);
     }
     let arrivals = workload::read(Records::open(Some(&args.workload), workload::LAYOUT)?)?;
 

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use super::{QueuePath, Reply, Shared};
 use crate::http::Server;
 use crate::http::fields::Field;
-use crate::http::problem::Problem;
+use crate::http::problem::{Cause, Problem};
 use crate::http::request::{JsonBody, Path};
 use crate::model::{Claim, Invalid, Task};
 
@@ -75,7 +75,7 @@ impl ClaimRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(in crate::http) struct Claimed {
+pub(super) struct Claimed {
     /// In the order in which to start them; empty if there was nothing to take.
     tasks: Vec<Task>,
 }
@@ -86,14 +86,17 @@ pub(in crate::http) struct Claimed {
     request_body = ClaimRequest,
     responses((status = OK, description = "The leased tasks", body = Claimed)),
 )]
-pub(in crate::http) async fn claim(
+pub(super) async fn claim(
     State(server): Shared,
     Path(QueuePath { queue }): Path<QueuePath>,
     body: JsonBody,
 ) -> Reply<Claimed> {
     let claim = body.parse::<ClaimRequest>()?.read(queue, &server)?;
     if server.shutdown.clone().now_or_never().is_some() {
-        return Err(Problem::unavailable("the server is stopping; try again"));
+        return Err(Problem::new(
+            Cause::Stopping,
+            "the server is stopping; try again",
+        ));
     }
     // Here, or when the client disconnects, the claim may be dropped: it gives back what it leased.
     let tasks = tokio::select! {

@@ -6,13 +6,14 @@ use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Reply, Shared};
+use crate::admin::{ClearKey, ClearedKey, SetKey};
 use crate::http::fields::Field;
 use crate::http::request::{JsonBody, Path};
-use crate::model::{Invalid, KeyChange, KeySettings, Payload, names};
+use crate::model::{CAPS, Invalid, KeySettings, Payload, names};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
-pub(in crate::http) struct KeyPath {
+pub(super) struct KeyPath {
     /// The queue's name.
     #[param(min_length = 1, max_length = 128, example = "default")]
     queue: String,
@@ -52,26 +53,20 @@ struct KeyRequest {
 }
 
 impl KeyRequest {
-    fn read(self, mut change: KeyChange) -> Result<KeyChange, Invalid> {
-        if let Some(weight) = self.weight.whole("weight", names::WEIGHTS)? {
-            change = change.weight(weight);
-        }
-        if self.max_running.sent().is_some() {
-            change = change.max_running(self.max_running.whole("max_running", 1..=1_000_000)?);
-        }
-        if self.rate.sent().is_some() {
-            change = change.rate(self.rate.any_text().map(|rate| rate.parse()).transpose()?);
-        }
-        if let Some(paused) = self.paused.flag("paused")? {
-            change = change.paused(paused);
-        }
-        if let Some(json) = self.attributes.sent() {
-            change = change.attributes(Payload::from_json(json)?);
-        }
-        if let Some(lasting) = self.lasting.duration("for")? {
-            change = change.lasting(lasting);
-        }
-        Ok(change)
+    fn read(self, KeyPath { queue, key }: KeyPath) -> Result<SetKey, Invalid> {
+        let weight = self.weight.whole("weight", names::WEIGHTS)?;
+        let cap = self.max_running.whole("max_running", CAPS)?;
+        let rate = self.rate.any_text().map(|rate| rate.parse()).transpose()?;
+        Ok(SetKey {
+            key,
+            queue: Some(queue),
+            weight,
+            max_running: self.max_running.sent().and(Some(cap)),
+            rate: self.rate.sent().and(Some(rate)),
+            paused: self.paused.flag("paused")?,
+            attributes: self.attributes.sent().map(Payload::from_json).transpose()?,
+            lasting: self.lasting.duration("for")?,
+        })
     }
 }
 
@@ -81,19 +76,13 @@ impl KeyRequest {
     request_body = KeyRequest,
     responses((status = OK, description = "What is now set for the key on this queue", body = KeySettings)),
 )]
-pub(in crate::http) async fn set(
+pub(super) async fn set(
     State(server): Shared,
     Path(path): Path<KeyPath>,
     body: JsonBody,
 ) -> Reply<KeySettings> {
-    let change = body
-        .parse::<KeyRequest>()?
-        .read(KeyChange::new(path.key).queue(path.queue))?;
-    server
-        .database
-        .run(server.engine.set_key(&change))
-        .await
-        .map(Json)
+    let request = body.parse::<KeyRequest>()?.read(path)?;
+    server.send(&request).await.map(Json)
 }
 
 /// Remove a key's controls (admin)
@@ -101,18 +90,15 @@ pub(in crate::http) async fn set(
     delete, path = "/v1/queues/{queue}/keys/{key}", tag = "keys", operation_id = "clear_key", params(KeyPath),
     responses((status = OK, description = "The key, with nothing set on this queue", body = KeySettings)),
 )]
-pub(in crate::http) async fn clear(
-    State(server): Shared,
-    Path(path): Path<KeyPath>,
-) -> Reply<KeySettings> {
-    let key = names::settings_key(&path.key)?;
-    server
-        .database
-        .run(server.engine.clear_key(&key, Some(&path.queue)))
-        .await?;
+pub(super) async fn clear(State(server): Shared, Path(path): Path<KeyPath>) -> Reply<KeySettings> {
+    let request = ClearKey {
+        key: path.key,
+        queue: Some(path.queue),
+    };
+    let ClearedKey { key, queue, .. } = server.send(&request).await?;
     Ok(Json(KeySettings {
         key,
-        queue: Some(path.queue),
+        queue,
         ..KeySettings::default()
     }))
 }

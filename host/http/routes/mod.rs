@@ -1,35 +1,37 @@
 //! The table of routes, and what every request passes through.
 
-pub(super) mod claims;
-pub(super) mod inspect;
-pub(super) mod keys;
-pub(super) mod outcomes;
-pub(super) mod service;
-pub(super) mod tasks;
+mod claims;
+mod inspect;
+mod keys;
+mod outcomes;
+mod service;
+mod tasks;
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use axum::extract::{MatchedPath, Request, State};
+use axum::http::HeaderValue;
 use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
-use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post, put};
-use axum::{Json, Router};
+use axum::routing::get;
+use axum::{Extension, Json, Router};
 use serde::Deserialize;
 use utoipa::IntoParams;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
 use super::access::Audience;
-use super::problem::Problem;
-use super::{Server, request};
+use super::problem::{Cause, Problem};
+use super::{Server, openapi, request};
 
 type Shared = State<Arc<Server>>;
 type Reply<T> = Result<Json<T>, Problem>;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
-pub(super) struct QueuePath {
+struct QueuePath {
     /// The queue's name.
     #[param(min_length = 1, max_length = 128, example = "default")]
     queue: String,
@@ -37,43 +39,48 @@ pub(super) struct QueuePath {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
-pub(super) struct TaskPath {
+struct TaskPath {
     /// The task's id.
     #[param(example = 1)]
     id: i64,
 }
 
+/// The routes that the OpenAPI document describes, by who may call them. Each handler's attribute
+/// gives its method and path to both the router and the document.
+fn documented() -> [(Audience, OpenApiRouter<Arc<Server>>); 3] {
+    let open = OpenApiRouter::default().routes(routes!(service::health));
+    let work = OpenApiRouter::default()
+        .routes(routes!(tasks::enqueue))
+        .routes(routes!(tasks::show))
+        .routes(routes!(claims::claim))
+        .routes(routes!(outcomes::complete))
+        .routes(routes!(outcomes::fail))
+        .routes(routes!(outcomes::heartbeat))
+        .routes(routes!(outcomes::release))
+        .routes(routes!(outcomes::record))
+        .routes(routes!(inspect::fairness))
+        .routes(routes!(inspect::events))
+        .routes(routes!(service::metrics));
+    let admin = OpenApiRouter::default().routes(routes!(keys::set, keys::clear));
+    [
+        (Audience::Anyone, open),
+        (Audience::Workers, work),
+        (Audience::Admins, admin),
+    ]
+}
+
 pub(super) fn router<S>(server: Arc<Server>) -> Router<S> {
     let only = |audience| from_fn_with_state((server.clone(), audience), admit);
-    let open = Router::new()
-        .route("/healthz", get(service::health))
-        .route("/openapi.json", get(service::openapi))
-        .route_layer(only(Audience::Anyone));
-    let work = Router::new()
-        .route("/v1/queues/{queue}/tasks", post(tasks::enqueue))
-        .route("/v1/queues/{queue}/claims", post(claims::claim))
-        .route("/v1/queues/{queue}/fairness", get(inspect::fairness))
-        .route("/v1/tasks/{id}", get(tasks::show))
-        .route("/v1/tasks/{id}/complete", post(outcomes::complete))
-        .route("/v1/tasks/{id}/fail", post(outcomes::fail))
-        .route("/v1/tasks/{id}/heartbeat", post(outcomes::heartbeat))
-        .route("/v1/tasks/{id}/release", post(outcomes::release))
-        .route("/v1/outcomes", post(outcomes::record))
-        .route("/v1/events", get(inspect::events))
-        .route("/metrics", get(service::metrics))
-        .route_layer(only(Audience::Workers));
-    let admin = Router::new()
-        .route(
-            "/v1/queues/{queue}/keys/{key}",
-            put(keys::set).delete(keys::clear),
-        )
-        .route_layer(only(Audience::Admins));
-    let pages = Router::new()
-        .route("/", get(service::dashboard))
-        .route_layer(only(Audience::AdminsInBrowsers));
-    open.merge(work)
-        .merge(admin)
-        .merge(pages)
+    let mut api = OpenApiRouter::with_openapi(openapi::front_matter());
+    for (audience, routes) in documented() {
+        api = api.merge(routes.route_layer(only(audience)));
+    }
+    let (api, operations) = api.split_for_parts();
+    let document = Arc::new(openapi::with_problems(operations));
+    let openapi = get(service::openapi).layer(Extension(document));
+    let dashboard = get(service::dashboard);
+    api.route("/openapi.json", openapi.route_layer(only(Audience::Anyone)))
+        .route("/", dashboard.route_layer(only(Audience::AdminsInBrowsers)))
         .method_not_allowed_fallback(wrong_method)
         .fallback(no_route)
         .layer(from_fn_with_state(server.clone(), observe))
@@ -112,10 +119,7 @@ async fn wrong_method(request: Request) -> Response {
         "this route does not take {}; see the Allow header",
         request.method()
     );
-    refuse(
-        request,
-        Problem::new(StatusCode::METHOD_NOT_ALLOWED, detail),
-    )
+    refuse(request, Problem::new(Cause::WrongMethod, detail))
 }
 
 async fn no_route(request: Request) -> Response {
@@ -123,7 +127,7 @@ async fn no_route(request: Request) -> Response {
         "no route matches {}; /openapi.json lists them",
         request.uri().path()
     );
-    refuse(request, Problem::new(StatusCode::NOT_FOUND, detail))
+    refuse(request, Problem::new(Cause::NoRoute, detail))
 }
 
 fn refuse(request: Request, problem: Problem) -> Response {

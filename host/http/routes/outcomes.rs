@@ -104,7 +104,7 @@ enum OutcomeName {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(in crate::http) struct Recorded {
+pub(super) struct Recorded {
     /// In the order of the request.
     results: Vec<OutcomeResult>,
 }
@@ -171,7 +171,7 @@ fn read_item(json: &str) -> Result<(Lease, Outcome), Problem> {
     post, path = "/v1/tasks/{id}/complete", tag = "work", params(TaskPath), request_body = LeaseRequest,
     responses((status = OK, description = "The task, done", body = Task)),
 )]
-pub(in crate::http) async fn complete(
+pub(super) async fn complete(
     State(server): Shared,
     Path(task): Path<TaskPath>,
     body: JsonBody,
@@ -189,7 +189,7 @@ pub(in crate::http) async fn complete(
     post, path = "/v1/tasks/{id}/fail", tag = "work", params(TaskPath), request_body = FailRequest,
     responses((status = OK, description = "The task, waiting for a retry or parked", body = Task)),
 )]
-pub(in crate::http) async fn fail(
+pub(super) async fn fail(
     State(server): Shared,
     Path(task): Path<TaskPath>,
     body: JsonBody,
@@ -214,7 +214,7 @@ pub(in crate::http) async fn fail(
     post, path = "/v1/tasks/{id}/heartbeat", tag = "work", params(TaskPath), request_body = HeartbeatRequest,
     responses((status = OK, description = "The task, with its new `lease_expires_at`", body = Task)),
 )]
-pub(in crate::http) async fn heartbeat(
+pub(super) async fn heartbeat(
     State(server): Shared,
     Path(task): Path<TaskPath>,
     body: JsonBody,
@@ -236,7 +236,7 @@ pub(in crate::http) async fn heartbeat(
     post, path = "/v1/tasks/{id}/release", tag = "work", params(TaskPath), request_body = LeaseRequest,
     responses((status = OK, description = "The task, ready again with no attempt spent", body = Task)),
 )]
-pub(in crate::http) async fn release(
+pub(super) async fn release(
     State(server): Shared,
     Path(task): Path<TaskPath>,
     body: JsonBody,
@@ -254,7 +254,7 @@ pub(in crate::http) async fn release(
     post, path = "/v1/outcomes", tag = "work", operation_id = "record_outcomes", request_body = OutcomesRequest,
     responses((status = OK, description = "A result for each", body = Recorded)),
 )]
-pub(in crate::http) async fn record(State(server): Shared, body: JsonBody) -> Reply<Recorded> {
+pub(super) async fn record(State(server): Shared, body: JsonBody) -> Reply<Recorded> {
     let outcomes = body.parse_lossy::<OutcomesRequest>()?.outcomes.batch(
         "outcomes",
         server.limits.tasks,

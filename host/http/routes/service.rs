@@ -1,20 +1,21 @@
 //! The routes about the server itself.
 
-use axum::Json;
+use std::sync::Arc;
+
 use axum::extract::{OriginalUri, State};
-use axum::http::StatusCode;
 use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::response::{Html, IntoResponse};
+use axum::{Extension, Json};
 use serde::Serialize;
 use utoipa::ToSchema;
+use utoipa::openapi::{OpenApi, Server};
 
 use super::{Reply, Shared};
-use crate::http::openapi::document;
-use crate::http::problem::Problem;
+use crate::http::problem::{Cause, Problem};
 use crate::http::{dashboard, metrics};
 
 #[derive(Serialize, ToSchema)]
-pub(in crate::http) struct Healthy {
+pub(super) struct Healthy {
     /// Always `ok`.
     status: &'static str,
 }
@@ -24,7 +25,7 @@ pub(in crate::http) struct Healthy {
     get, path = "/healthz", tag = "service", security(()),
     responses((status = OK, description = "It does", body = Healthy)),
 )]
-pub(in crate::http) async fn health(State(server): Shared) -> Reply<Healthy> {
+pub(super) async fn health(State(server): Shared) -> Reply<Healthy> {
     server.database.run(server.engine.now()).await?;
     Ok(Json(Healthy { status: "ok" }))
 }
@@ -37,27 +38,31 @@ pub(in crate::http) async fn health(State(server): Shared) -> Reply<Healthy> {
         body = String, content_type = "application/openmetrics-text",
     )),
 )]
-pub(in crate::http) async fn metrics(State(server): Shared) -> Result<impl IntoResponse, Problem> {
+pub(super) async fn metrics(State(server): Shared) -> Result<impl IntoResponse, Problem> {
     let counts = server
         .database
-        .run(server.surveys.counts(&server.engine))
+        .run(server.overview.counts(&server.engine))
         .await
         .ok();
     let page = server.metrics.render(counts.as_deref());
-    let page =
-        page.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+    let page = page.map_err(|error| Problem::new(Cause::Internal, error.to_string()))?;
     Ok(([(CONTENT_TYPE, metrics::MEDIA_TYPE)], page))
 }
 
-pub(super) async fn openapi(OriginalUri(uri): OriginalUri) -> impl IntoResponse {
-    Json(document(
-        uri.path().strip_suffix("/openapi.json").unwrap_or_default(),
-    ))
+pub(super) async fn openapi(
+    Extension(document): Extension<Arc<OpenApi>>,
+    OriginalUri(uri): OriginalUri,
+) -> impl IntoResponse {
+    // Only a request shows the prefix that the application has nested the API under.
+    let prefix = uri.path().strip_suffix("/openapi.json").unwrap_or_default();
+    let mut document = OpenApi::clone(&document);
+    document.servers = (!prefix.is_empty()).then(|| vec![Server::new(prefix)]);
+    Json(document)
 }
 
 pub(super) async fn dashboard(State(server): Shared) -> Result<impl IntoResponse, Problem> {
-    let (surveys, engine) = (&server.surveys, &server.engine);
-    let both = async { tokio::try_join!(surveys.counts(engine), surveys.history(engine)) };
+    let (overview, engine) = (&server.overview, &server.engine);
+    let both = async { tokio::try_join!(overview.counts(engine), overview.history(engine)) };
     let (counts, history) = server.database.run(both).await?;
     let page = dashboard::page(engine.schema(), &counts, &history);
     Ok((

@@ -7,6 +7,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{QueuePath, Reply, Shared, TaskPath};
+use crate::admin::ShowTask;
 use crate::http::fields::Field;
 use crate::http::request::{JsonBody, Path};
 use crate::model::{Invalid, NewTask, Task, names};
@@ -65,7 +66,7 @@ struct TaskFields {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(in crate::http) struct Enqueued {
+pub(super) struct Enqueued {
     /// In the order of the request.
     ids: Vec<i64>,
     /// The indexes of the tasks that were not added, because the task with that id holds their unique key.
@@ -78,7 +79,7 @@ pub(in crate::http) struct Enqueued {
     request_body = EnqueueRequest,
     responses((status = OK, description = "The tasks are committed", body = Enqueued)),
 )]
-pub(in crate::http) async fn enqueue(
+pub(super) async fn enqueue(
     State(server): Shared,
     Path(QueuePath { queue }): Path<QueuePath>,
     body: JsonBody,
@@ -115,11 +116,11 @@ pub(in crate::http) async fn enqueue(
     get, path = "/v1/tasks/{id}", tag = "tasks", operation_id = "show_task", params(TaskPath),
     responses((status = OK, description = "The task, live or retained", body = Task)),
 )]
-pub(in crate::http) async fn show(
+pub(super) async fn show(
     State(server): Shared,
     Path(TaskPath { id }): Path<TaskPath>,
 ) -> Reply<Task> {
-    server.database.run(server.engine.task(id)).await.map(Json)
+    server.send(&ShowTask { id }).await.map(Json)
 }
 
 #[cfg(test)]

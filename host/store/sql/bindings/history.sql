@@ -1,4 +1,6 @@
--- Unpinned: an operator asks for all of it.
+-- Unpinned: an operator may ask for all of it.
 SELECT revision, queue, slot, action, name, digest, config, at, faults, last_fault, previous,
        (SELECT interface FROM turnwise.components AS c WHERE c.digest = b.digest)
-FROM turnwise.bindings AS b WHERE @queue::text IS NULL OR queue IN ('', @queue) ORDER BY revision
+FROM turnwise.bindings AS b
+WHERE revision > @after AND (@queue::text IS NULL OR queue IN ('', @queue))
+ORDER BY revision LIMIT @limit

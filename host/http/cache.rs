@@ -1,24 +1,13 @@
-//! What the metrics and the dashboard show. Counting reads every live task, so answers are shared.
+//! Shares the overview among requests, because counting it reads every live task.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use crate::store::Share;
-use crate::{
-    Binding, ClassStatus, Engine, Payload, QueueStatus, Result, Selection, Task, TaskState,
-    Timestamp,
-};
-
-/// The busiest classes that are shown by name.
-pub(super) const CLASSES: u32 = 25;
-const PARKED_TASKS: u32 = 25;
-const CHARTED_QUEUES: u32 = 4;
-/// As many as the style sheet has colours.
-const CHARTED_KEYS: u32 = 7;
+use crate::admin::overview::{Counts, History};
+use crate::{Engine, Result};
 
 /// An answer this quick is not kept, so a small deployment's figures are always current.
 const CHEAP: Duration = Duration::from_millis(100);
@@ -28,60 +17,19 @@ const CHEAP: Duration = Duration::from_millis(100);
 const REST_FACTOR: u32 = 20;
 const LONGEST_REST: Duration = Duration::from_mins(1);
 
-pub(super) struct Counts {
-    pub at: Timestamp,
-    /// Busiest first.
-    pub queues: Vec<QueueStatus>,
-    pub classes: Vec<ClassStatus>,
-    pub policies: Vec<Binding>,
-}
-
-pub(super) struct History {
-    pub shares: Vec<Share>,
-    /// The oldest, without their payloads.
-    pub parked: Vec<Task>,
-}
-
 #[derive(Default)]
-pub(super) struct Surveys {
+pub(super) struct OverviewCache {
     counts: Cached<Counts>,
     history: Cached<History>,
 }
 
-impl Surveys {
+impl OverviewCache {
     pub async fn counts(&self, engine: &Engine) -> Result<Arc<Counts>> {
-        let count = async {
-            let at = engine.now().await?;
-            let mut queues = engine.queues().await?;
-            queues.sort_by_key(|q| {
-                Reverse(q.ready + q.delayed + q.running + q.retry_wait + q.parked)
-            });
-            let classes = engine.status(None, CLASSES).await?;
-            Ok(Counts {
-                at,
-                queues,
-                classes,
-                policies: engine.policies().await?,
-            })
-        };
-        self.counts.get_or(count).await
+        self.counts.get_or(Counts::read(engine)).await
     }
 
     pub async fn history(&self, engine: &Engine) -> Result<Arc<History>> {
-        let read = async {
-            let mut tx = engine.store().begin_unpinned().await?;
-            let shares = tx.shares(CHARTED_QUEUES, CHARTED_KEYS).await?;
-            tx.commit().await?;
-            let oldest = Selection::all()
-                .state(TaskState::Parked)
-                .limit(PARKED_TASKS);
-            let mut parked = engine.tasks(&oldest).await?;
-            parked
-                .iter_mut()
-                .for_each(|task| task.payload = Payload::default());
-            Ok(History { shares, parked })
-        };
-        self.history.get_or(read).await
+        self.history.get_or(History::read(engine)).await
     }
 }
 

@@ -1,0 +1,76 @@
+//! Brings the deployment to what an apply file describes.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::manifest::{ManifestFile, PolicyEntry, at_line};
+use super::{Request, Upload, policies};
+use crate::model::{Change, Invalid, PolicySource};
+use crate::policy::PolicyError;
+use crate::{Engine, Error, Manifest, Result};
+
+/// Sets policies, keys and settings from one file, all or none.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Apply {
+    /// The text of a [`ManifestFile`].
+    pub file: String,
+    /// Each component that is not built in, under the `policy` that names it in the file.
+    pub components: BTreeMap<String, Upload>,
+    /// Also removes the policies and key settings that the file leaves out.
+    pub prune: bool,
+    /// Says what would change, and changes nothing.
+    pub dry_run: bool,
+}
+
+/// What [`Apply`] changed, or would change.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Applied {
+    /// Policies, then keys, then settings.
+    pub changes: Vec<Change>,
+}
+
+impl Request for Apply {
+    type Reply = Applied;
+
+    async fn run(&self, engine: &Engine) -> Result<Applied> {
+        let file = ManifestFile::parse(&self.file)?;
+        let mut manifest = Manifest::new().prune(self.prune);
+        for entry in &file.policies {
+            let source = self.checked(entry, engine).await;
+            manifest = manifest.policy(source.map_err(|error| blame(entry, error))?);
+        }
+        let manifest = file.keys.into_iter().fold(manifest, Manifest::key);
+        let manifest = file.settings.into_iter().fold(manifest, Manifest::setting);
+        let changes = match self.dry_run {
+            true => engine.diff(&manifest).await?,
+            false => engine.apply(&manifest).await?,
+        };
+        Ok(Applied { changes })
+    }
+}
+
+impl Apply {
+    /// Checks a policy as [`UsePolicy`](super::UsePolicy) does, and that it is in the right table.
+    async fn checked(&self, entry: &PolicyEntry, engine: &Engine) -> Result<PolicySource> {
+        let upload = self.components.get(&entry.policy);
+        let source = policies::source(&entry.policy, upload, entry.queue.clone(), &entry.config)?;
+        let component = engine.compile(&source).await?;
+        if component.interface().slot() != entry.slot {
+            let problem = format!("{} is not a {} policy", source.name, entry.slot);
+            return Err(Invalid::new("policy", problem).into());
+        }
+        policies::check_quickly(&component, &source).await?;
+        Ok(source)
+    }
+}
+
+/// Names the entry's line, if the error is the file's fault.
+fn blame(entry: &PolicyEntry, error: Error) -> Error {
+    match error {
+        Error::Policy(PolicyError::Sandbox(_)) => error,
+        Error::Invalid(_) | Error::Policy(_) => at_line(entry.line, error).into(),
+        _ => error,
+    }
+}

@@ -1,0 +1,209 @@
+//! Binding policies, taking them back, and their history.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Paged, Request, last_of_full, page_size};
+use crate::model::{Binding, HostPolicy, Invalid, Payload, PolicySlot, PolicySource};
+use crate::policy::check::{self, Depth, Options};
+use crate::policy::{Builtin, Component};
+use crate::{Engine, Result};
+
+/// Binds a policy on every host.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UsePolicy {
+    /// A built-in's name, unless `component` is given.
+    pub policy: String,
+    /// The operator's own component.
+    pub component: Option<Upload>,
+    /// This queue alone. Default: the whole deployment.
+    pub queue: Option<String>,
+    /// Default: `{}`.
+    #[serde(default = "empty_config")]
+    pub config: Payload,
+    /// Binds it even if it faults on generated inputs.
+    #[serde(default)]
+    pub no_check: bool,
+}
+
+/// A component that comes with a request. Whoever runs a request never opens a path in it.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Upload {
+    /// What operators see it as.
+    pub name: String,
+    /// Its bytes; base64 in JSON.
+    #[serde(with = "base64_text")]
+    pub wasm: Arc<[u8]>,
+}
+
+impl Request for UsePolicy {
+    type Reply = Binding;
+
+    async fn run(&self, engine: &Engine) -> Result<Binding> {
+        let upload = self.component.as_ref();
+        let source = source(&self.policy, upload, self.queue.clone(), &self.config)?;
+        if !self.no_check {
+            check_quickly(&engine.compile(&source).await?, &source).await?;
+        }
+        engine.use_policy(source).await
+    }
+}
+
+pub(super) fn empty_config() -> Payload {
+    Payload::from_json("{}").unwrap_or_default()
+}
+
+/// The uploaded component, or else the built-in that `policy` names.
+pub(super) fn source(
+    policy: &str,
+    upload: Option<&Upload>,
+    queue: Option<String>,
+    config: &Payload,
+) -> Result<PolicySource, Invalid> {
+    let source = match (upload, Builtin::from_name(policy)) {
+        (Some(upload), _) => PolicySource::new(&upload.name, upload.wasm.clone()),
+        (None, Some(builtin)) => builtin.into(),
+        (None, None) => {
+            let names: Vec<_> = Builtin::ALL.iter().map(|builtin| builtin.name()).collect();
+            let allowed = format_args!("a component, or one of {}", names.join(", "));
+            return Err(Invalid::expected("policy", allowed, policy));
+        }
+    };
+    Ok(PolicySource {
+        queue,
+        ..source.config(config.as_json())
+    })
+}
+
+/// Refuses a policy that faults in the quick form of `policy check`.
+pub(super) async fn check_quickly(component: &Component, source: &PolicySource) -> Result<()> {
+    let findings = check::run(component, &source.config, &Options::new(Depth::Quick)).await?;
+    let Some(fault) = findings.faults.first() else {
+        return Ok(());
+    };
+    let problem = format!("{fault}; `turnwise policy check` shows the input");
+    Err(Invalid::new("policy", problem).into())
+}
+
+mod base64_text {
+    use std::sync::Arc;
+
+    use base64::prelude::{BASE64_STANDARD, Engine as _};
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_str(&BASE64_STANDARD.encode(bytes))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(field: D) -> Result<Arc<[u8]>, D::Error> {
+        let bytes = BASE64_STANDARD.decode(String::deserialize(field)?);
+        bytes.map(Arc::from).map_err(de::Error::custom)
+    }
+}
+
+/// Returns a slot to what it held before its last change.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RollBackPolicy {
+    /// Which policy.
+    pub slot: PolicySlot,
+    /// This queue's own. Default: the deployment's.
+    pub queue: Option<String>,
+}
+
+impl Request for RollBackPolicy {
+    type Reply = Binding;
+
+    async fn run(&self, engine: &Engine) -> Result<Binding> {
+        engine
+            .rollback_policy(self.slot, self.queue.as_deref())
+            .await
+    }
+}
+
+/// Returns a queue's slot to the deployment's policy, or the deployment's to the built-in one.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UnbindPolicy {
+    /// Which policy.
+    pub slot: PolicySlot,
+    /// This queue's own. Default: the deployment's.
+    pub queue: Option<String>,
+}
+
+impl Request for UnbindPolicy {
+    type Reply = Binding;
+
+    async fn run(&self, engine: &Engine) -> Result<Binding> {
+        engine.unbind_policy(self.slot, self.queue.as_deref()).await
+    }
+}
+
+/// Lists the policies in force.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListPolicies {}
+
+/// What is bound, and what runs.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Policies {
+    /// The deployment's, then those of single queues.
+    pub policies: Vec<Binding>,
+    /// What each running host has reached.
+    pub hosts: Vec<HostPolicy>,
+}
+
+impl Request for ListPolicies {
+    type Reply = Policies;
+
+    async fn run(&self, engine: &Engine) -> Result<Policies> {
+        Ok(Policies {
+            policies: engine.policies().await?,
+            hosts: engine.hosts().await?,
+        })
+    }
+}
+
+/// Lists the changes of policy.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PolicyHistory {
+    /// Only the changes that bear on this queue.
+    pub queue: Option<String>,
+    /// Only later revisions than this.
+    pub after: Option<i64>,
+    /// The most changes to return. Default: 100.
+    pub limit: Option<u32>,
+}
+
+/// A page of changes of policy.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct HistoryPage {
+    /// Oldest first.
+    pub changes: Vec<Binding>,
+    /// Where the next page starts; none after the last.
+    pub after: Option<i64>,
+}
+
+impl Request for PolicyHistory {
+    type Reply = HistoryPage;
+
+    async fn run(&self, engine: &Engine) -> Result<HistoryPage> {
+        let limit = page_size(self.limit)?;
+        let changes = engine
+            .history_page(self.queue.as_deref(), self.after.unwrap_or(0), Some(limit))
+            .await?;
+        let after = last_of_full(&changes, limit).map(|last| last.revision);
+        Ok(HistoryPage { changes, after })
+    }
+}
+
+impl Paged for PolicyHistory {
+    fn next_page(self, reply: &HistoryPage) -> Option<Self> {
+        let after = Some(reply.after?);
+        Some(Self { after, ..self })
+    }
+}

@@ -1,0 +1,168 @@
+//! Cancels and redrives any number of tasks, a page at a time.
+//!
+//! Each page is one transaction, so memory and locks are bounded by the page, and claims go on in
+//! between. A change that was interrupted is finished by asking for it again from the start.
+
+use serde::{Deserialize, Serialize};
+
+use super::{ListTasks, Paged, Request, last_of_full, page_size};
+use crate::model::{Invalid, Selection, Task, TaskState};
+use crate::{Engine, Error, Result};
+
+/// Cancels live tasks. A running one learns of it at its next heartbeat.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CancelTasks(pub TaskChange);
+
+/// Makes parked tasks ready again.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RedriveTasks(pub TaskChange);
+
+/// Which tasks to change. It needs `ids` or a filter, so that an empty request changes nothing.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TaskChange {
+    /// Only these tasks. If one cannot be changed, none is.
+    pub ids: Option<Vec<i64>>,
+    /// The filters and the page.
+    #[serde(flatten)]
+    pub matching: ListTasks,
+    /// The `up_to` of the previous reply.
+    pub up_to: Option<i64>,
+    /// Returns the tasks that would change, and changes none.
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+/// One page of a change. It may have no tasks, and still not be the last.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ChangedTasks {
+    /// As they are after the change, lowest id first. In a dry run, as they stay.
+    pub tasks: Vec<Task>,
+    /// Tasks that a redrive left parked, because live tasks have taken their unique keys.
+    pub still_parked: Vec<i64>,
+    /// Where the next page starts; none after the last.
+    pub after: Option<i64>,
+    /// The newest id when the first page began. Later tasks are left alone, so the change ends
+    /// however fast producers enqueue.
+    pub up_to: i64,
+}
+
+#[derive(Clone, Copy)]
+enum Action {
+    Cancel,
+    Redrive,
+}
+
+impl Action {
+    fn applies_to(self, state: TaskState) -> bool {
+        match self {
+            Self::Cancel => !matches!(state, TaskState::Done | TaskState::Cancelled),
+            Self::Redrive => state == TaskState::Parked,
+        }
+    }
+
+    /// Refuses the first of `ids` that does not exist, or that this action cannot change.
+    async fn check_named(self, ids: &[i64], engine: &Engine) -> Result<()> {
+        const AT_ONCE: usize = 100;
+        for ids in ids.chunks(AT_ONCE) {
+            let named = Selection::all().ids(ids.iter().copied());
+            let tasks = engine.tasks(&named).await?;
+            for &id in ids {
+                let task = tasks.iter().find(|task| task.id == id);
+                let state = task.ok_or(Error::NotFound(id))?.state;
+                if !self.applies_to(state) {
+                    let changed = match self {
+                        Self::Cancel => "cancelled",
+                        Self::Redrive => "redriven",
+                    };
+                    let problem = format!("task {id} is {state}, so it cannot be {changed}");
+                    return Err(Invalid::new("ids", problem).into());
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl TaskChange {
+    async fn run(&self, action: Action, engine: &Engine) -> Result<ChangedTasks> {
+        let selection = self.selection()?;
+        let limit = page_size(self.matching.limit)?;
+        // On a later page, some of the named tasks have been changed already.
+        if let (Some(ids), None) = (&self.ids, self.matching.after) {
+            action.check_named(ids, engine).await?;
+        }
+        let up_to = match self.up_to {
+            Some(id) => id,
+            None => engine.last_task_id().await?,
+        };
+        let page = selection.after(self.matching.after.unwrap_or(0));
+        let mut tasks = engine.tasks(&page.clone().limit(limit)).await?;
+        let after = last_of_full(&tasks, limit)
+            .map(|last| last.id)
+            .filter(|id| *id < up_to);
+        tasks.retain(|task| task.id <= up_to && action.applies_to(task.state));
+        let mut still_parked = Vec::new();
+        if !self.dry_run {
+            let page = page.ids(tasks.iter().map(|task| task.id));
+            tasks = match action {
+                Action::Cancel => engine.cancel(&page).await?,
+                Action::Redrive => engine.redrive(&page).await?,
+            };
+            let parked = tasks.extract_if(.., |task| task.state == TaskState::Parked);
+            still_parked.extend(parked.map(|task| task.id));
+        }
+        Ok(ChangedTasks {
+            tasks,
+            still_parked,
+            after,
+            up_to,
+        })
+    }
+
+    fn selection(&self) -> Result<Selection, Invalid> {
+        let selection = Selection {
+            ids: self.ids.clone(),
+            ..self.matching.filter()
+        };
+        if selection == Selection::all() {
+            let problem = "required, unless there is a filter such as a queue, a state or a key";
+            return Err(Invalid::new("ids", problem));
+        }
+        Ok(selection)
+    }
+
+    fn next_page(mut self, reply: &ChangedTasks) -> Option<Self> {
+        self.matching.after = Some(reply.after?);
+        self.up_to = Some(reply.up_to);
+        Some(self)
+    }
+}
+
+impl Request for CancelTasks {
+    type Reply = ChangedTasks;
+
+    async fn run(&self, engine: &Engine) -> Result<ChangedTasks> {
+        self.0.run(Action::Cancel, engine).await
+    }
+}
+
+impl Paged for CancelTasks {
+    fn next_page(self, reply: &ChangedTasks) -> Option<Self> {
+        self.0.next_page(reply).map(Self)
+    }
+}
+
+impl Request for RedriveTasks {
+    type Reply = ChangedTasks;
+
+    async fn run(&self, engine: &Engine) -> Result<ChangedTasks> {
+        self.0.run(Action::Redrive, engine).await
+    }
+}
+
+impl Paged for RedriveTasks {
+    fn next_page(self, reply: &ChangedTasks) -> Option<Self> {
+        self.0.next_page(reply).map(Self)
+    }
+}

@@ -1,0 +1,124 @@
+//! Finding tasks, and saying why one waits.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Paged, Request, last_of_full, page_size};
+use crate::model::{Hold, Selection, Task, TaskState};
+use crate::{Engine, Result};
+
+/// Shows one task, live or retained.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ShowTask {
+    /// The task.
+    pub id: i64,
+}
+
+impl Request for ShowTask {
+    type Reply = Task;
+
+    async fn run(&self, engine: &Engine) -> Result<Task> {
+        engine.task(self.id).await
+    }
+}
+
+/// Says what keeps a task from starting.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ExplainTask {
+    /// The task.
+    pub id: i64,
+}
+
+/// Why a task has not started.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Explanation {
+    /// Everything that holds it back.
+    pub holds: Vec<Hold>,
+    /// The task.
+    pub id: i64,
+    /// Where it is in its life.
+    pub state: TaskState,
+}
+
+impl Explanation {
+    /// The sentence that the holds complete, or that stands alone if there are none.
+    pub fn headline(&self) -> String {
+        let id = self.id;
+        match (self.state, self.holds.is_empty()) {
+            (TaskState::Ready, true) => {
+                format!("Task {id} is ready, and nothing holds it: it waits for a worker.")
+            }
+            (state, true) => format!("Task {id} is {state}."),
+            (_, false) => format!("Task {id} waits because"),
+        }
+    }
+}
+
+impl Request for ExplainTask {
+    type Reply = Explanation;
+
+    async fn run(&self, engine: &Engine) -> Result<Explanation> {
+        let (Task { id, state, .. }, holds) = engine.why(self.id).await?;
+        Ok(Explanation { id, state, holds })
+    }
+}
+
+/// Lists the tasks that meet every filter that is given.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListTasks {
+    /// Only tasks on this queue.
+    pub queue: Option<String>,
+    /// Only tasks in this state.
+    pub state: Option<TaskState>,
+    /// Only tasks with this fairness key; `__default__` for those without one.
+    pub key: Option<String>,
+    /// Only parked tasks whose reason contains this text.
+    pub reason: Option<String>,
+    /// Only tasks with a greater id.
+    pub after: Option<i64>,
+    /// The most tasks in a page. Default: 100.
+    pub limit: Option<u32>,
+}
+
+/// A page of tasks.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TaskPage {
+    /// Lowest id first.
+    pub tasks: Vec<Task>,
+    /// Where the next page starts; none after the last.
+    pub after: Option<i64>,
+}
+
+impl ListTasks {
+    /// What the filters select, on every page.
+    pub(super) fn filter(&self) -> Selection {
+        let selection = Selection {
+            queue: self.queue.clone(),
+            state: self.state,
+            reason: self.reason.clone(),
+            ..Selection::all()
+        };
+        self.key.iter().fold(selection, Selection::key)
+    }
+}
+
+impl Request for ListTasks {
+    type Reply = TaskPage;
+
+    async fn run(&self, engine: &Engine) -> Result<TaskPage> {
+        let limit = page_size(self.limit)?;
+        let page = self.filter().after(self.after.unwrap_or(0)).limit(limit);
+        let tasks = engine.tasks(&page).await?;
+        let after = last_of_full(&tasks, limit).map(|last| last.id);
+        Ok(TaskPage { tasks, after })
+    }
+}
+
+impl Paged for ListTasks {
+    fn next_page(self, reply: &TaskPage) -> Option<Self> {
+        let after = Some(reply.after?);
+        Some(Self { after, ..self })
+    }
+}

@@ -1,0 +1,44 @@
+//! What [`admin`](crate::admin) requests need beside the public methods.
+
+use super::Engine;
+use crate::Result;
+use crate::deploy::summarize;
+use crate::model::{KeySettings, PolicySource};
+use crate::policy::Component;
+use crate::store::Share;
+
+impl Engine {
+    /// Compiles a policy, which binding it then finds compiled.
+    pub(crate) async fn compile(&self, source: &PolicySource) -> Result<Component> {
+        self.0.deployment.compile(source).await
+    }
+
+    /// Up to `limit` of [`keys`](Self::keys), after a queue (`""` for every queue) and a key.
+    pub(crate) async fn key_page(
+        &self,
+        queue: Option<&str>,
+        after: (&str, &str),
+        limit: u32,
+    ) -> Result<Vec<KeySettings>> {
+        let mut tx = self.begin_reading(queue).await?;
+        let layers = tx.layers_after(queue, after, limit).await?;
+        tx.commit().await?;
+        Ok(summarize(layers))
+    }
+
+    /// The highest id that any task has had.
+    pub(crate) async fn last_task_id(&self) -> Result<i64> {
+        let mut tx = self.begin_reading(None).await?;
+        let id = tx.last_id().await?;
+        tx.commit().await?;
+        Ok(id)
+    }
+
+    /// The last hour's executions on the busiest `queues`, each with its busiest `keys`.
+    pub(crate) async fn shares(&self, queues: u32, keys: u32) -> Result<Vec<Share>> {
+        let mut tx = self.begin_reading(None).await?;
+        let shares = tx.shares(queues, keys).await?;
+        tx.commit().await?;
+        Ok(shares)
+    }
+}
