@@ -38,7 +38,7 @@ fn main() -> Result<()> {
     };
     let bench = Bench {
         runtime: Runtime::new()?,
-        cluster: fixture::cluster()?,
+        cluster: fixture::cluster().start()?,
         backlog,
     };
     let mut criterion = Criterion::default()

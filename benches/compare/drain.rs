@@ -1,14 +1,16 @@
-//! Bulk enqueue, then the drain of those tasks.
+//! Bulk enqueue, then the drain of those tasks: in large claims or small, as the flags say.
 
+use std::ops::Range;
 use std::time::Instant;
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use crate::backlog::{self, Backlog, Timed};
 use crate::fixture;
 use crate::ledger::Ledger;
-use crate::setup::{self, Bulk, Tenants, per_second};
+use crate::setup::{self, Tenants};
 use crate::workers::Workers;
 
 #[derive(Args)]
@@ -16,7 +18,7 @@ pub struct Drain {
     #[command(flatten)]
     tenants: Tenants,
     #[command(flatten)]
-    bulk: Bulk,
+    backlog: Backlog,
     #[command(flatten)]
     workers: Workers,
 }
@@ -24,13 +26,14 @@ pub struct Drain {
 impl Drain {
     pub async fn run(self, url: &str) -> Result<Value> {
         let Tenants { policy, keys } = self.tenants;
-        let tasks = self.bulk.tasks;
         let producer = setup::fresh(url, policy).await?;
-
-        let began = Instant::now();
-        let calls = (self.bulk.enqueue_batch, self.bulk.producers);
-        fixture::enqueue(&producer, 0..tasks, calls, |n| fixture::task(n, n % keys)).await?;
-        let enqueue_per_s = per_second(tasks, began);
+        let enqueue = async |numbers: Range<usize>| {
+            let tasks: Vec<_> = numbers.map(|n| fixture::task(n, n % keys)).collect();
+            producer.enqueue_all(&tasks).await?;
+            Ok(())
+        };
+        let enqueued = self.backlog.enqueue(enqueue).await?;
+        let tasks = enqueued.tasks;
 
         // The first claim would fold the markers before any handler starts, and so off the clock.
         let began = Instant::now();
@@ -39,16 +42,18 @@ impl Drain {
         fixture::settle(&producer).await?;
 
         let ledger = Ledger::default();
-        let drained = async {
-            ledger.wait_for(tasks).await?;
-            setup::committed(producer.pool()).await?;
-            Ok(per_second(tasks, ledger.first_start()? - fold))
+        let timed = (self.backlog).time_drain(tasks, &ledger, setup::unfinished(&producer));
+        let drained = self.workers.beside(url, ledger.handler(), timed).await?;
+        ledger.check_each_ran_once(tasks - setup::unfinished(&producer).await?)?;
+
+        let share_of_fold = fold.mul_f64(drained.tasks as f64 / tasks as f64);
+        let charged = Timed {
+            took: drained.took + share_of_fold,
+            ..drained
         };
-        let drain_per_s = self.workers.beside(url, ledger.handler(), drained).await?;
-        ledger.check_each_ran_once(tasks)?;
-        let fold_ms = fold.as_secs_f64() * 1e3;
-        Ok(
-            json!({ "enqueue_per_s": enqueue_per_s, "fold_ms": fold_ms, "drain_per_s": drain_per_s }),
-        )
+        let mut figures = backlog::figures(&enqueued, &drained);
+        figures["drain_per_s"] = charged.per_second().into();
+        figures["fold_ms"] = (fold.as_secs_f64() * 1e3).into();
+        Ok(figures)
     }
 }

@@ -9,8 +9,8 @@ use turnwise::Engine;
 
 use crate::fixture;
 use crate::ledger::Ledger;
-use crate::setup::{self, Tenants, positive};
-use crate::workers::{Workers, duration};
+use crate::setup::{self, Tenants, duration, per_second, positive};
+use crate::workers::Workers;
 
 /// The share of its earlier rate at which a queue counts as recovered.
 const RECOVERED: f64 = 0.9;
@@ -51,13 +51,13 @@ impl Soak {
 #[derive(Args)]
 pub struct Snapshot {
     /// The span over which each rate is taken
-    #[arg(long, default_value = "3s", value_parser = duration)]
+    #[arg(long, default_value = "5s", value_parser = duration)]
     window: Duration,
     /// The windows for which the snapshot stays open
-    #[arg(long, default_value_t = 5, value_parser = positive())]
+    #[arg(long, default_value_t = 12, value_parser = positive())]
     held: usize,
     /// The most windows to wait for recovery
-    #[arg(long, default_value_t = 25, value_parser = positive())]
+    #[arg(long, default_value_t = 0)]
     released: usize,
     #[command(flatten)]
     load: Load,
@@ -66,8 +66,8 @@ pub struct Snapshot {
 impl Snapshot {
     pub async fn run(self, url: &str) -> Result<Value> {
         let measure = async |producer: &mut Producer<'_>| {
-            // The first window is a warm-up.
-            let before = producer.windows(2, self.window).await?[1];
+            let _warm_up = producer.window(self.window / 4).await?;
+            let before = producer.window(self.window).await?;
 
             let pool = producer.engine.pool();
             let mut old = pool
@@ -109,14 +109,10 @@ impl Load {
             ledger: &ledger,
             enqueued: 0,
         };
-        let measured = async {
-            let figures = measure(&mut producer).await?;
-            ledger.wait_for(producer.enqueued).await?;
-            setup::committed(producer.engine.pool()).await?;
-            Ok(figures)
-        };
+        let measured = measure(&mut producer);
         let figures = self.workers.beside(url, ledger.handler(), measured).await?;
-        ledger.check_each_ran_once(producer.enqueued)?;
+        let left = setup::unfinished(&producer.engine).await?;
+        ledger.check_each_ran_once(producer.enqueued - left)?;
         Ok(figures)
     }
 }
@@ -138,10 +134,11 @@ impl Producer<'_> {
         Ok(rates)
     }
 
-    /// Produces for `length`, and returns the committed completions per second.
+    /// Produces for `length`, and returns the starts per second. A worker holds a bounded number of
+    /// tasks, so they keep step with completions, and to count those would scan every dead row.
     async fn window(&mut self, length: Duration) -> Result<f64> {
         let (batch, keys) = (self.load.enqueue_batch, self.load.tenants.keys);
-        let (began, earlier) = (Instant::now(), self.completed().await?);
+        let (began, earlier) = (Instant::now(), self.ledger.total());
         while began.elapsed() < length {
             let room_at = self.enqueued.saturating_sub(self.load.backlog);
             self.ledger.wait_for(room_at).await?;
@@ -150,12 +147,6 @@ impl Producer<'_> {
             fixture::enqueue(&self.engine, numbers, (batch, 1), task).await?;
             self.enqueued += batch;
         }
-        let seconds = began.elapsed().as_secs_f64();
-        Ok((self.completed().await? - earlier) as f64 / seconds)
-    }
-
-    /// Exact as of the count's snapshot, since no enqueue is in flight.
-    async fn completed(&self) -> Result<usize> {
-        Ok(self.enqueued - setup::count_tasks(self.engine.pool(), "true").await?)
+        Ok(per_second(self.ledger.total() - earlier, began))
     }
 }

@@ -8,7 +8,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use sqlx::postgres::PgPoolOptions;
 use sqlx::{AssertSqlSafe, PgPool};
-use turnwise::cluster::Cluster;
+use turnwise::cluster::{Cluster, ClusterBuilder};
 use turnwise::policy::Builtin;
 use turnwise::{Claim, Engine, EngineBuilder, Failure, NewTask, Outcome, Payload, Task};
 
@@ -21,16 +21,20 @@ pub struct Numbered {
 }
 
 /// A durable server, with the memory for a million tasks and no checkpoint in a short run.
-pub fn cluster() -> Result<Cluster> {
+pub fn cluster() -> ClusterBuilder {
     let builder = Cluster::builder().setting("shared_buffers", "1GB");
-    Ok(builder.setting("max_wal_size", "4GB").start()?)
+    builder.setting("max_wal_size", "4GB")
 }
 
-/// A host with a pool of its own and retention off.
-pub async fn host(url: &str, schema: &str) -> Result<EngineBuilder> {
+/// A host at its default settings, with a pool like that of `turnwise serve`.
+pub async fn default_host(url: &str, schema: &str) -> Result<EngineBuilder> {
     let options = PgPoolOptions::new().test_before_acquire(false);
-    let builder = Engine::builder(options.connect(url).await?);
-    Ok(builder.schema(schema).retention(Duration::ZERO))
+    Ok(Engine::builder(options.connect(url).await?).schema(schema))
+}
+
+/// A host that keeps no finished tasks.
+pub async fn host(url: &str, schema: &str) -> Result<EngineBuilder> {
+    Ok(default_host(url, schema).await?.retention(Duration::ZERO))
 }
 
 /// A host on an empty schema, which replaces any of that name.

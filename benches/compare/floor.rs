@@ -1,33 +1,33 @@
 //! The least that a Postgres queue can do: one index, a claim with SKIP LOCKED, and a delete.
 
-use std::time::Instant;
+use std::ops::Range;
 
 use anyhow::Result;
 use clap::Args;
 use futures_util::future::try_join_all;
-use futures_util::{StreamExt, TryStreamExt, stream};
-use serde_json::{Value, json};
-use sqlx::{AssertSqlSafe, PgPool};
+use serde_json::Value;
+use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool};
+use tokio_util::sync::CancellationToken;
 
+use crate::backlog::{self, Backlog};
 use crate::fixture::{self, Numbered, execute};
 use crate::ledger::Ledger;
-use crate::setup::{self, Bulk, SCHEMA, per_second, positive};
+use crate::setup::{self, SCHEMA, positive};
 
 #[derive(Args)]
 pub struct Floor {
     #[command(flatten)]
-    bulk: Bulk,
-    /// Tasks in one claim
-    #[arg(long, default_value_t = 500, value_parser = positive())]
-    batch: usize,
-    /// Clients that each claim, then delete
-    #[arg(long, default_value_t = 4, value_parser = positive())]
+    backlog: Backlog,
+    /// Clients that each claim, then delete, on a connection of their own
+    #[arg(long, default_value_t = 32, value_parser = positive())]
     clients: usize,
+    /// The tasks that a client claims at a time
+    #[arg(long, default_value_t = 1, value_parser = positive())]
+    batch: usize,
 }
 
 impl Floor {
     pub async fn run(self, url: &str) -> Result<Value> {
-        let tasks = self.bulk.tasks;
         fixture::drop_schema(url, SCHEMA).await?;
         let pool = PgPool::connect(url).await?;
         let create = format!(
@@ -37,33 +37,32 @@ impl Floor {
              )"
         );
         execute(&pool, create).await?;
-
-        let began = Instant::now();
-        let firsts = stream::iter((0..tasks).step_by(self.bulk.enqueue_batch));
-        let calls = firsts.map(|first| self.enqueue(&pool, first));
-        let () = (calls.buffer_unordered(self.bulk.producers).try_collect()).await?;
-        let enqueue_per_s = per_second(tasks, began);
+        let enqueued = (self
+            .backlog
+            .enqueue(async |each| enqueue(&pool, each).await))
+        .await?;
+        let tasks = enqueued.tasks;
         execute(&pool, "VACUUM ANALYZE").await?;
 
-        let ledger = Ledger::default();
-        try_join_all((0..self.clients).map(|_| self.drain(&pool, &ledger))).await?;
-        setup::committed(&pool).await?;
-        let drain_per_s = per_second(tasks, ledger.first_start()?);
-        ledger.check_each_ran_once(tasks)?;
-        Ok(json!({ "enqueue_per_s": enqueue_per_s, "drain_per_s": drain_per_s }))
+        let (ledger, stop) = (Ledger::default(), CancellationToken::new());
+        let clients = try_join_all((0..self.clients).map(|_| PgConnection::connect(url))).await?;
+        let working = (clients.into_iter()).map(|client| self.work(client, &ledger, &stop));
+        let timed = async {
+            let _stop_after = stop.clone().drop_guard();
+            let unfinished = setup::count_rows(&pool, "true");
+            self.backlog.time_drain(tasks, &ledger, unfinished).await
+        };
+        let (_, drained) = tokio::try_join!(try_join_all(working), timed)?;
+        ledger.check_each_ran_once(tasks - setup::count_rows(&pool, "true").await?)?;
+        Ok(backlog::figures(&enqueued, &drained))
     }
 
-    async fn enqueue(&self, pool: &PgPool, first: usize) -> Result<()> {
-        let numbers = first..self.bulk.tasks.min(first + self.bulk.enqueue_batch);
-        let payloads = numbers.map(|n| serde_json::to_string(&Numbered { n }));
-        let insert = format!("INSERT INTO {SCHEMA}.tasks (payload) SELECT unnest($1)");
-        let payloads: Vec<String> = payloads.collect::<Result<_, _>>()?;
-        let query = sqlx::query(AssertSqlSafe(insert)).bind(payloads);
-        query.execute(pool).await?;
-        Ok(())
-    }
-
-    async fn drain(&self, pool: &PgPool, ledger: &Ledger) -> Result<()> {
+    async fn work(
+        &self,
+        mut connection: PgConnection,
+        ledger: &Ledger,
+        stop: &CancellationToken,
+    ) -> Result<()> {
         let claim = format!(
             "UPDATE {SCHEMA}.tasks SET taken = true WHERE id = ANY (ARRAY(
                  SELECT id FROM {SCHEMA}.tasks WHERE NOT taken ORDER BY id LIMIT {} FOR UPDATE SKIP LOCKED
@@ -71,19 +70,25 @@ impl Floor {
             self.batch
         );
         let delete = format!("DELETE FROM {SCHEMA}.tasks WHERE id = ANY ($1)");
-        let mut connection = pool.acquire().await?;
-        loop {
+        while !stop.is_cancelled() {
             let query = sqlx::query_as(AssertSqlSafe(claim.as_str()));
-            let rows: Vec<(i64, String)> = query.fetch_all(&mut *connection).await?;
-            if rows.is_empty() {
-                return Ok(());
-            }
+            let rows: Vec<(i64, String)> = query.fetch_all(&mut connection).await?;
             for (_, payload) in &rows {
                 ledger.record(serde_json::from_str::<Numbered>(payload)?.n);
             }
             let ids: Vec<i64> = rows.iter().map(|(id, _)| *id).collect();
             let query = sqlx::query(AssertSqlSafe(delete.as_str())).bind(ids);
-            query.execute(&mut *connection).await?;
+            query.execute(&mut connection).await?;
         }
+        Ok(connection.close().await?)
     }
+}
+
+async fn enqueue(pool: &PgPool, numbers: Range<usize>) -> Result<()> {
+    let payloads = numbers.map(|n| serde_json::to_string(&Numbered { n }));
+    let insert = format!("INSERT INTO {SCHEMA}.tasks (payload) SELECT unnest($1)");
+    let payloads: Vec<String> = payloads.collect::<Result<_, _>>()?;
+    let query = sqlx::query(AssertSqlSafe(insert)).bind(payloads);
+    query.execute(pool).await?;
+    Ok(())
 }

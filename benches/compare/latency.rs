@@ -1,33 +1,28 @@
 //! From the enqueue call to the handler's start, on an idle queue.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::unbounded_channel;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use crate::fixture;
-use crate::ledger::Ledger;
-use crate::setup::{self, Tenants, percentile_ms, positive};
+use crate::ledger::{Ledger, PATIENCE};
+use crate::setup::{self, Tenants, percentile_ms, seconds};
 use crate::workers::Workers;
 
 #[derive(Args)]
-// Like the peers, an idle worker batches nothing.
-#[command(
-    mut_arg("concurrency", |flag| flag.default_value("1")),
-    mut_arg("prefetch", |flag| flag.default_value("0")),
-    mut_arg("linger", |flag| flag.default_value("0s"))
-)]
 pub struct Latency {
     #[command(flatten)]
     tenants: Tenants,
-    /// Tasks that are timed
-    #[arg(long, default_value_t = 300, value_parser = positive())]
-    samples: usize,
+    /// For how long one task after another is timed
+    #[arg(long, default_value = "5", value_parser = seconds)]
+    seconds: Duration,
     /// Tasks before those
-    #[arg(long, default_value_t = 30)]
+    #[arg(long, default_value_t = 20)]
     warm_up: usize,
     /// The rest after each task
     #[arg(long, default_value_t = 10)]
@@ -38,32 +33,43 @@ pub struct Latency {
 
 impl Latency {
     pub async fn run(self, url: &str) -> Result<Value> {
-        let tasks = self.warm_up + self.samples;
         let producer = setup::fresh(url, self.tenants.policy).await?;
         let ledger = Ledger::default();
         let (started, mut starts) = unbounded_channel();
         let record = ledger.handler();
-        let handler = move |n| {
+        let handler = Arc::new(move |n| {
             let _heard_or_not = started.send(Instant::now());
             record(n);
-        };
+        });
 
-        let sampled = async {
-            sleep(Duration::from_millis(500)).await; // Until the worker listens.
-            let mut waits = Vec::new();
-            for n in 0..tasks {
-                let task = fixture::task(n, n % self.tenants.keys);
-                let began = Instant::now();
-                producer.enqueue(&task).await?;
-                waits.push(starts.recv().await.context("the worker is gone")? - began);
-                sleep(Duration::from_millis(self.pause_ms)).await;
-            }
-            setup::committed(producer.pool()).await?;
-            Ok(waits)
+        let mut sample = async |n| {
+            let task = fixture::task(n, n % self.tenants.keys);
+            let began = Instant::now();
+            producer.enqueue(&task).await?;
+            let start = timeout(PATIENCE, starts.recv()).await.ok().flatten();
+            let wait = start.context("a task did not start")? - began;
+            sleep(Duration::from_millis(self.pause_ms)).await;
+            anyhow::Ok(wait)
         };
-        let mut waits = self.workers.beside(url, handler, sampled).await?;
-        ledger.check_each_ran_once(tasks)?;
-        let waits = &mut waits[self.warm_up..];
-        Ok(json!({ "p50_ms": percentile_ms(waits, 50), "p99_ms": percentile_ms(waits, 99) }))
+        let sampled = async {
+            sleep(Duration::from_millis(200)).await; // Until the worker listens.
+            for n in 0..self.warm_up {
+                sample(n).await?;
+            }
+            let (began, mut waits) = (Instant::now(), Vec::new());
+            while waits.is_empty() || began.elapsed() < self.seconds {
+                waits.push(sample(self.warm_up + waits.len()).await?);
+            }
+            Ok((waits, began.elapsed()))
+        };
+        let (mut waits, took) = self.workers.beside(url, handler, sampled).await?;
+        let tasks = self.warm_up + waits.len();
+        ledger.check_each_ran_once(tasks - setup::unfinished(&producer).await?)?;
+        Ok(json!({
+            "samples": waits.len(),
+            "p50_ms": percentile_ms(&mut waits, 50),
+            "p99_ms": percentile_ms(&mut waits, 99),
+            "timed_s": took.as_secs_f64(),
+        }))
     }
 }

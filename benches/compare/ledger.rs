@@ -6,8 +6,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use tokio::time::sleep;
 
+use crate::workers::Handler;
+
 /// A wait for more starts gives up after this long without one.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Default)]
 pub struct Ledger(Arc<Mutex<Starts>>);
@@ -30,9 +32,9 @@ impl Ledger {
         starts.by_task[n] = starts.by_task[n].saturating_add(1);
     }
 
-    pub fn handler(&self) -> impl Fn(usize) + use<> {
+    pub fn handler(&self) -> Handler {
         let ledger = self.clone();
-        move |n| ledger.record(n)
+        Arc::new(move |n| ledger.record(n))
     }
 
     pub fn total(&self) -> usize {
@@ -55,12 +57,14 @@ impl Ledger {
         Ok(())
     }
 
-    pub fn check_each_ran_once(&self, tasks: usize) -> Result<()> {
+    /// Call it once the workers have stopped, with the number of tasks that have left the queue.
+    pub fn check_each_ran_once(&self, finished: usize) -> Result<()> {
         let starts = self.lock();
-        if let Some(n) = starts.by_task.iter().position(|&runs| runs != 1) {
+        if let Some(n) = starts.by_task.iter().position(|&runs| runs > 1) {
             bail!("task {n} ran {} times", starts.by_task[n]);
         }
-        ensure!(starts.total == tasks, "{} of {tasks} ran", starts.total);
+        let ran = starts.total;
+        ensure!(ran == finished, "{ran} tasks ran, but {finished} finished");
         Ok(())
     }
 

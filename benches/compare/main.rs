@@ -1,29 +1,36 @@
 //! Turnwise's side of `scripts/compare`. Each measure also runs alone, and prints one JSON line:
 //!
 //! ```sh
-//! cargo bench --bench compare -- drain --policy fair-share --keys 1000
+//! cargo bench --bench compare -- --far drain --via http --hosts 8
 //! ```
 
+mod backlog;
 mod crowd;
 mod drain;
 mod endurance;
 mod fixture;
 mod floor;
+mod http;
 mod latency;
 mod ledger;
 mod memory;
 mod policy;
+mod producers;
+mod relay;
 mod retries;
 mod scale;
+mod server;
 mod setup;
 mod workers;
 
 use std::{env, io};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand};
-use serde_json::json;
+use serde_json::{Value, json};
 use tracing_subscriber::filter::LevelFilter;
+
+use crate::server::{Profile, Server};
 
 /// Measures Turnwise, and prints one JSON line.
 #[derive(Parser)]
@@ -31,6 +38,8 @@ struct Arguments {
     /// Default: a private server. The schemas turnwise_bench and turnwise_bench_small are replaced.
     #[arg(long, env = "DATABASE_URL", global = true, hide_env_values = true)]
     database_url: Option<String>,
+    #[command(flatten)]
+    profile: Profile,
     #[command(subcommand)]
     command: Command,
 }
@@ -43,6 +52,8 @@ enum Command {
     Floor(floor::Floor),
     /// From the enqueue call to the handler's start, on an idle queue
     Latency(latency::Latency),
+    /// Single enqueues in SQL on many connections, and the same with a NOTIFY in each
+    Producers(producers::Producers),
     /// The policy's calls in one claim, and that claim
     Policy(policy::InsidePolicy),
     /// php-compat as a component and as native code
@@ -60,6 +71,8 @@ enum Command {
     /// Enqueue beside drain, for five windows of time
     Soak(endurance::Soak),
     /// Prints where a private server listens, and keeps it until standard input ends
+    ///
+    /// Each line of input gets a line with the round trip since the last.
     Cluster,
     /// The process whose memory is measured
     #[command(hide = true)]
@@ -73,36 +86,57 @@ fn main() -> Result<()> {
     let log = tracing_subscriber::fmt().with_max_level(LevelFilter::WARN);
     log.with_writer(io::stderr).init();
 
-    match (arguments.command, arguments.database_url) {
-        (Command::Cluster, _) => {
-            let cluster = fixture::cluster()?;
-            let place = json!({ "url": cluster.url(), "socket_dir": cluster.socket_dir() });
-            println!("{place}");
-            io::copy(&mut io::stdin(), &mut io::sink())?;
-            Ok(())
+    let Arguments {
+        database_url,
+        profile,
+        command,
+    } = arguments;
+    match (command, database_url) {
+        (Command::Cluster, _) => keep(&profile.start()?)?,
+        (Command::Host(host), url) => host.run(&url.unwrap_or_default())?,
+        (command, Some(url)) => {
+            ensure!(
+                profile.is_default(),
+                "--far and --server-setting are for a private server; unset DATABASE_URL"
+            );
+            println!("{}", measure(command, &url)?);
         }
-        (command, Some(url)) => measure(command, &url),
-        (command, None) => measure(command, fixture::cluster()?.url()),
+        (command, None) => {
+            let server = profile.start()?;
+            let mut figures = measure(command, &server.url())?;
+            if let Some(round_trip) = server.round_trip_ms() {
+                figures["round_trip_ms"] = round_trip.into();
+            }
+            println!("{figures}");
+        }
     }
+    Ok(())
+}
+
+fn keep(server: &Server) -> Result<()> {
+    println!("{}", server.address());
+    for line in io::stdin().lines() {
+        line?;
+        println!("{}", json!({ "round_trip_ms": server.round_trip_ms() }));
+    }
+    Ok(())
 }
 
 #[tokio::main]
-async fn measure(command: Command, url: &str) -> Result<()> {
-    let figures = match command {
-        Command::Drain(measure) => measure.run(url).await?,
-        Command::Floor(measure) => measure.run(url).await?,
-        Command::Latency(measure) => measure.run(url).await?,
-        Command::Policy(measure) => measure.run(url).await?,
-        Command::Native(measure) => measure.run().await?,
-        Command::Retries(measure) => measure.run(url).await?,
-        Command::Crowd(measure) => measure.run(url).await?,
-        Command::Scale(measure) => measure.run(url).await?,
-        Command::Memory(measure) => measure.run(url).await?,
-        Command::Snapshot(measure) => measure.run(url).await?,
-        Command::Soak(measure) => measure.run(url).await?,
-        Command::Host(host) => return host.run(url).await,
-        Command::Cluster => unreachable!("it needs no runtime"),
-    };
-    println!("{figures}");
-    Ok(())
+async fn measure(command: Command, url: &str) -> Result<Value> {
+    match command {
+        Command::Drain(measure) => measure.run(url).await,
+        Command::Floor(measure) => measure.run(url).await,
+        Command::Latency(measure) => measure.run(url).await,
+        Command::Producers(measure) => measure.run(url).await,
+        Command::Policy(measure) => measure.run(url).await,
+        Command::Native(measure) => measure.run().await,
+        Command::Retries(measure) => measure.run(url).await,
+        Command::Crowd(measure) => measure.run(url).await,
+        Command::Scale(measure) => measure.run(url).await,
+        Command::Memory(measure) => measure.run(url).await,
+        Command::Snapshot(measure) => measure.run(url).await,
+        Command::Soak(measure) => measure.run(url).await,
+        Command::Cluster | Command::Host(_) => unreachable!("they measure nothing"),
+    }
 }

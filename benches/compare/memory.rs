@@ -1,6 +1,7 @@
 //! The resident memory of a host, in a process that holds nothing of the benchmark's.
 
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
@@ -13,8 +14,8 @@ use tokio::time::sleep;
 use turnwise::DEFAULT_QUEUE;
 
 use crate::fixture::{self, BULK};
-use crate::setup::{self, Tenants, positive};
-use crate::workers::{Workers, duration};
+use crate::setup::{self, Tenants, duration, positive};
+use crate::workers::Workers;
 
 #[derive(Args)]
 pub struct Memory {
@@ -27,10 +28,10 @@ pub struct Memory {
     #[arg(long, default_value_t = 10_000, value_parser = positive())]
     small: usize,
     /// How long the host works on the deep backlog
-    #[arg(long, default_value = "3s", value_parser = duration)]
+    #[arg(long, default_value = "5s", value_parser = duration)]
     window: Duration,
     /// Flags for the host's worker, as `drain` takes them
-    #[arg(last = true)]
+    #[arg(last = true, default_values = ["--concurrency=100", "--prefetch=2000", "--retention=0s"])]
     worker_flags: Vec<String>,
 }
 
@@ -55,7 +56,7 @@ impl Memory {
         let (mut small_mb, mut large_mb) = (0.0_f64, 0.0_f64);
         for _ in 0..5 {
             queue_up(self.small).await?;
-            while setup::count_tasks(producer.pool(), "true").await? > 0 {
+            while setup::unfinished(&producer).await? > 0 {
                 small_mb = small_mb.max(sample(pid).await?);
             }
         }
@@ -69,7 +70,7 @@ impl Memory {
 
         // Waiting closes the host's standard input.
         ensure!(host.wait().await?.success(), "the host failed");
-        let left = setup::count_tasks(producer.pool(), "true").await?;
+        let left = setup::unfinished(&producer).await?;
         ensure!(
             left < self.tasks,
             "the host did no work on the deep backlog"
@@ -99,8 +100,10 @@ pub struct Host {
 
 impl Host {
     /// Works until standard input ends.
+    #[tokio::main]
     pub async fn run(self, url: &str) -> Result<()> {
         let closed = async { Ok(io::stdin().read_to_end(&mut Vec::new()).await?) };
-        self.workers.beside(url, |_| {}, closed).await.map(drop)
+        let handler = Arc::new(|_| {});
+        self.workers.beside(url, handler, closed).await.map(drop)
     }
 }

@@ -29,7 +29,9 @@ impl Retries {
             host = host.scan_batch(retries);
         }
         let engine = host.build().await?;
-        setup::start(&engine).await?.shutdown().await;
+        let warming_up = engine.start();
+        setup::wait_for_hosts(&engine, 1).await?;
+        warming_up.shutdown().await;
 
         fixture::fill(&producer, self.tasks, self.tenants.keys).await?;
         fixture::make_retries_due(&producer, self.tasks).await?;
@@ -43,7 +45,7 @@ impl Retries {
         let scan_per_s = per_second(self.tasks, began);
         services.shutdown().await;
 
-        let ready = setup::count_tasks(producer.pool(), "state = 'ready'").await?;
+        let ready = setup::count_rows(producer.pool(), "state = 'ready'").await?;
         ensure!(ready == self.tasks, "only {ready} retries were offered");
         Ok(json!({ "scan_per_s": scan_per_s }))
     }

@@ -1,5 +1,6 @@
 //! The flags, schemas and arithmetic that the measures share.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -7,7 +8,7 @@ use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use sqlx::{AssertSqlSafe, PgPool};
 use turnwise::policy::Builtin;
-use turnwise::{Engine, Services};
+use turnwise::{Engine, QueueStatus, parse_duration};
 
 use crate::fixture;
 
@@ -21,21 +22,8 @@ pub struct Tenants {
     #[arg(long, default_value = "fair-share", value_parser = builtin)]
     pub policy: Builtin,
     /// How many fairness keys share the tasks
-    #[arg(long, default_value_t = 10, value_parser = positive())]
+    #[arg(long, default_value_t = 100, value_parser = positive())]
     pub keys: usize,
-}
-
-#[derive(Args)]
-pub struct Bulk {
-    /// Tasks to enqueue, then drain
-    #[arg(long, default_value_t = 100_000, value_parser = positive())]
-    pub tasks: usize,
-    /// Tasks in one enqueue call
-    #[arg(long, default_value_t = fixture::BULK.0, value_parser = positive())]
-    pub enqueue_batch: usize,
-    /// Enqueue calls in flight
-    #[arg(long, default_value_t = fixture::BULK.1, value_parser = positive())]
-    pub producers: usize,
 }
 
 pub fn builtin(name: &str) -> Result<Builtin, &'static str> {
@@ -46,27 +34,41 @@ pub fn positive() -> RangedU64ValueParser<usize> {
     (1..).into()
 }
 
+pub fn duration(text: &str) -> Result<Duration, turnwise::Invalid> {
+    parse_duration("duration", text)
+}
+
+/// A bare number, as the peers take it.
+pub fn seconds(text: &str) -> Result<Duration> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+}
+
 /// A host on an empty [`SCHEMA`], with nothing left of an earlier measure for autovacuum to do.
 pub async fn fresh(url: &str, policy: Builtin) -> Result<Engine> {
     fixture::drop_schema(url, SMALL_SCHEMA).await?;
     fixture::fresh(url, SCHEMA, policy).await
 }
 
-/// Starts a host, and waits until it reports in, which it does once it has compiled its policies.
-pub async fn start(engine: &Engine) -> Result<Services> {
-    let services = engine.start();
+/// Waits until so many started hosts report in, which they do once they have compiled their policies.
+pub async fn wait_for_hosts(engine: &Engine, hosts: usize) -> Result<()> {
     let began = Instant::now();
-    while engine.hosts().await?.is_empty() {
-        ensure!(began.elapsed().as_secs() < 60, "the host did not start");
+    loop {
+        let reports = engine.hosts().await?;
+        let names: HashSet<_> = reports.iter().map(|report| &report.host).collect();
+        if names.len() >= hosts {
+            return Ok(());
+        }
+        ensure!(began.elapsed().as_secs() < 60, "a host did not start");
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
-    Ok(services)
 }
 
-/// Returns once every completion is committed, which leaves the table `tasks` empty.
-pub async fn committed(pool: &PgPool) -> Result<()> {
-    let unfinished = format!("SELECT EXISTS (SELECT FROM {SCHEMA}.tasks)");
-    wait_while(pool, &unfinished, Duration::from_millis(2)).await
+/// How many tasks have no committed completion.
+pub async fn unfinished(engine: &Engine) -> Result<usize> {
+    let live = |queue: &QueueStatus| {
+        queue.ready + queue.delayed + queue.running + queue.retry_wait + queue.parked
+    };
+    Ok(engine.queues().await?.iter().map(live).sum::<u64>() as usize)
 }
 
 pub async fn wait_while(pool: &PgPool, condition: &str, pause: Duration) -> Result<()> {
@@ -77,8 +79,8 @@ pub async fn wait_while(pool: &PgPool, condition: &str, pause: Duration) -> Resu
     Ok(())
 }
 
-/// How many tasks are not finished, of those that meet `condition`.
-pub async fn count_tasks(pool: &PgPool, condition: &str) -> Result<usize> {
+/// How many rows of the table `tasks` meet `condition`.
+pub async fn count_rows(pool: &PgPool, condition: &str) -> Result<usize> {
     let count = format!("SELECT count(*) FROM {SCHEMA}.tasks WHERE {condition}");
     let query = sqlx::query_scalar::<_, i64>(AssertSqlSafe(count));
     Ok(query.fetch_one(pool).await? as usize)

@@ -1,32 +1,34 @@
-"""Runs Turnwise, its peers and the floor in turn on one private Postgres.
+"""Runs Turnwise, its peers and the floor in turn on a private Postgres.
 
-A run is named by a pattern such as `soak`, `drain` or '*/turnwise-*'.
+A run is named by a pattern such as `soak`, `drain` or '*/turnwise-fair-share*'.
+`core` names all that the core targets need.
 """
-# The linter runs without the peers installed.
-# mypy: disable-error-code="import-not-found, import-untyped"
 
 import argparse
-import asyncio
 import json
+import math
 import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from time import monotonic
-from urllib.parse import quote
+from typing import Any
 
-import asyncpg
 import report
-from runs import Run, in_rounds, once
+from peers import LEADING, PEERS
+from runs import FLOOR, TURNWISE, Run, all_runs
+from server import Server, private_server
 
 # scripts/compare sets these.
 BENCHMARK = os.environ.get("TURNWISE_COMPARE_BENCHMARK", "")
 INSTALLED = Path(os.environ.get("TURNWISE_COMPARE_DIR", ""))
 
 PEER_COMMANDS: dict[str, list[str | Path]] = {
+    "awa": [INSTALLED / "rust/target/release/awa"],
+    "bullmq": ["node", INSTALLED / "npm/bullmq.js"],
     "graphile-worker": ["node", INSTALLED / "npm/graphile-worker.js"],
     "graphile-worker-rs": [INSTALLED / "rust/target/release/graphile-worker-rs"],
     "pg-boss": ["node", INSTALLED / "npm/pg-boss.js"],
@@ -37,8 +39,10 @@ PEER_COMMANDS: dict[str, list[str | Path]] = {
 }
 
 # A run that has lost a task would wait for it for ever.
-PATIENCE_S = 180
+PATIENCE_S = 240
 SOAK_PATIENCE_S = 900
+# How often a drain is tried, on an ever larger backlog, until one outlasts the timing.
+TRIES = 3
 
 
 def parse_arguments() -> tuple[argparse.Namespace, list[Run]]:
@@ -46,7 +50,15 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Run]]:
     add = parser.add_argument
     add("--only", nargs="+", default=["*"], metavar="RUN", help="make only these runs")
     add("--skip", nargs="+", default=[], metavar="RUN", help="leave these runs out")
-    add("--rounds", type=int, default=3, help="of drain and latency (default: 3)")
+    add(
+        "--peers",
+        nargs="+",
+        default=["all"],
+        choices=["all", "leading", "none", FLOOR, *PEERS],
+        metavar="PEER",
+        help="`all` (the default), `none`, some by name, or `leading`: the best few at each measure",
+    )
+    add("--rounds", type=int, default=3, help="of the short runs (default: 3)")
     add(
         "--set",
         action="append",
@@ -67,15 +79,11 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Run]]:
 
 
 def choose_runs(arguments: argparse.Namespace) -> list[Run]:
-    runs = in_rounds() + once()
+    runs = all_runs()
 
     def named(*patterns: str) -> Iterator[Run]:
         for pattern in patterns:
-            found = [
-                run
-                for run in runs
-                if fnmatch(run.name, pattern) or run.name.startswith(f"{pattern}/")
-            ]
+            found = [run for run in runs if is_named(run, pattern)]
             if not found:
                 raise ValueError(f"no run is named {pattern!r}; --list shows them")
             yield from found
@@ -92,72 +100,78 @@ def choose_runs(arguments: argparse.Namespace) -> list[Run]:
             value = json.loads(value)
         for run in named(pattern):
             # The Rust benchmark refuses an unknown flag itself.
-            if run.peer and setting not in run.settings:
+            if run.system in PEERS and setting not in run.settings:
                 raise ValueError(f"{run.name} has no setting {setting!r}")
             run.settings[setting] = value
     wanted, skipped = list(named(*arguments.only)), list(named(*arguments.skip))
-    return [run for run in runs if run in wanted and run not in skipped]
+    chosen = [run for run in runs if run in wanted and run not in skipped]
+    return [run for run in chosen if is_invited(run, arguments.peers)]
 
 
-@contextmanager
-def private_cluster() -> Iterator[str]:
-    """Yields the folder of the server's socket. The server stops when the pipe closes."""
-    with subprocess.Popen(
-        [BENCHMARK, "cluster"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as server:
-        line = server.stdout.readline() if server.stdout else b""
-        if not line:
-            sys.exit("error: cannot start a private Postgres")
-        yield json.loads(line)["socket_dir"]
+def is_named(run: Run, pattern: str) -> bool:
+    if pattern == "core":
+        return run.core
+    return fnmatch(run.name, pattern) or run.group == pattern
 
 
-def url(socket_dir: str, database: str) -> str:
-    """In the one form that all the drivers read alike."""
-    return f"postgres:///{database}?host={quote(socket_dir)}&port=5432&user=postgres"
+def is_invited(run: Run, peers: list[str]) -> bool:
+    if run.system == TURNWISE or "all" in peers or run.system in peers:
+        return True
+    return "leading" in peers and run.system in (FLOOR, *LEADING.get(run.group, ()))
 
 
-async def renew_database(socket_dir: str) -> None:
-    """So that no run pays for the vacuum or the checkpoint of the one before."""
-    connection = await asyncpg.connect(url(socket_dir, "postgres"))
-    await connection.execute("DROP DATABASE IF EXISTS compare WITH (FORCE)")
-    await connection.execute("CREATE DATABASE compare")
-    await connection.execute("CHECKPOINT")
-    await connection.close()
+def arguments_of(run: Run) -> list[str]:
+    if run.system in PEERS:
+        return [json.dumps(run.settings | {"measure": run.measure})]
+    flags = {f"--{key.replace('_', '-')}": each for key, each in run.settings.items()}
+    return [run.measure] + [
+        flag if value is True else f"{flag}={value}"
+        for flag, value in flags.items()
+        if value is not None and value is not False
+    ]
 
 
-def command(run: Run) -> list[str | Path]:
-    if run.peer:
-        settings = json.dumps(run.settings | {"measure": run.measure})
-        return [*PEER_COMMANDS[run.peer], settings]
-    flags = (f"--{key.replace('_', '-')}={each}" for key, each in run.settings.items())
-    return [BENCHMARK, run.measure, *flags]
+def describe(run: Run) -> list[str]:
+    """Its name, and its arguments. With those, the Rust benchmark makes one of its runs alone."""
+    return [run.name, " ".join((["--far"] if run.far else []) + arguments_of(run))]
 
 
-def make(run: Run, socket_dir: str, results: report.Results) -> bool:
-    """Adds the run's figures to `results`, and returns whether it succeeded."""
-    asyncio.run(renew_database(socket_dir))
+def make_once(run: Run, server: Server) -> dict[str, Any]:
+    program = PEER_COMMANDS.get(run.system, [BENCHMARK])
     began = monotonic()
-    try:
+    with server.new_database() as url:
+        server.round_trip_ms()  # Forgets the time between runs.
         line = subprocess.check_output(
-            command(run),
-            env=os.environ | {"DATABASE_URL": url(socket_dir, "compare")},
+            [*program, *arguments_of(run)],
+            env=os.environ | {"DATABASE_URL": url},
             timeout=SOAK_PATIENCE_S if run.measure == "soak" else PATIENCE_S,
-            text=True,
-        ).strip()
-    except subprocess.SubprocessError as error:
-        print(f"error: {run.name}: {error}", file=sys.stderr)
-        return False
-    print(f"{run.name} ({monotonic() - began:.0f} s): {line}", file=sys.stderr)
-    for name, value in json.loads(line).items():
-        if isinstance(value, float):
-            results.setdefault(run.name, {}).setdefault(name, []).append(value)
-    return True
+        )
+        figures = dict(json.loads(line))
+        if run.far:
+            figures["round_trip_ms"] = server.round_trip_ms()
+    took = monotonic() - began
+    print(f"{run.name} ({took:.0f} s): {json.dumps(figures)}", file=sys.stderr)
+    return figures
+
+
+def make(run: Run, server: Server) -> dict[str, Any]:
+    """Returns only figures that were timed for as long as the run's settings ask."""
+    seconds = float(run.settings.get("seconds") or 0)
+    for _ in range(TRIES):
+        figures = make_once(run, server)
+        if not seconds or figures["timed_s"] >= seconds:
+            return figures
+        # Later rounds keep the larger backlog.
+        enough = figures["tasks"] * seconds / figures["timed_s"]
+        run.settings["tasks"] = math.ceil(enough * 1.3)
+        print(f"{run.name}: too short, so again on more tasks", file=sys.stderr)
+    raise subprocess.SubprocessError(f"no backlog lasted {seconds} s")
 
 
 def main() -> None:
     arguments, runs = parse_arguments()
     if arguments.list:
-        report.print_table([[run.name, json.dumps(run.settings)] for run in runs])
+        report.print_table([describe(run) for run in runs])
         return
     # Every other round goes backwards, so that a drift in the machine favours nobody.
     repeated = [run for run in runs if run.every_round]
@@ -165,8 +179,18 @@ def main() -> None:
     turns += [run for run in runs if not run.every_round]
 
     results: report.Results = {}
-    with private_cluster() as socket_dir:
-        failed = {run.name for run in turns if not make(run, socket_dir, results)}
+    failed = []
+    with ExitStack() as stack:
+        servers = {
+            far: stack.enter_context(private_server(BENCHMARK, far))
+            for far in {run.far for run in runs}
+        }
+        for run in turns:
+            try:
+                report.add(results, run.name, make(run, servers[run.far]))
+            except subprocess.SubprocessError as error:
+                print(f"error: {run.name}: {error}", file=sys.stderr)
+                failed.append(run.name)
     (report.print_json if arguments.json else report.print_text)(results)
     if failed:
         sys.exit(f"error: the ratios leave out what failed: {', '.join(failed)}")

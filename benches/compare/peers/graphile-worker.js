@@ -12,9 +12,9 @@ await measure({
   enqueue: (payload) => producer.addJob("noop", payload),
   enqueueAll: (payloads) => producer.addJobs(payloads.map((payload) => ({ identifier: "noop", payload }))),
   async work(handler) {
-    const worker = { concurrentJobs: settings.concurrency };
-    if (settings.local_queue > 0) {
-      worker.localQueue = { size: settings.local_queue };
+    const worker = { concurrentJobs: settings.concurrency, maxPoolSize: settings.pool };
+    if (settings.local_queue > 0) worker.localQueue = { size: settings.local_queue };
+    if (settings.batch_delay_ms !== null) {
       worker.completeJobBatchDelay = worker.failJobBatchDelay = settings.batch_delay_ms;
     }
     const runner = await run({
@@ -26,6 +26,6 @@ await measure({
     });
     return () => runner.stop();
   },
-  unfinished: "SELECT FROM graphile_worker._private_jobs",
+  unfinished: "graphile_worker._private_jobs",
 });
 await producer.release();

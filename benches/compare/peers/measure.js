@@ -12,7 +12,7 @@ export const settings = JSON.parse(process.argv[2]);
  * @property {(payloads: Payload[]) => Promise<unknown>} enqueueAll
  * @property {(handler: (n: number) => void) => Promise<() => Promise<void>>} work
  *   Starts a worker on connections of its own, and returns the function that stops it.
- * @property {string} unfinished A query for the jobs whose completion is not committed.
+ * @property {string} unfinished What follows FROM in a query for the jobs with no committed completion.
  */
 
 /** @param {Peer} peer */
@@ -25,68 +25,76 @@ export async function measure(peer) {
 }
 
 async function drain(peer, observer) {
-  const { tasks, enqueue_batch, producers } = settings;
-  const payloads = Array.from({ length: tasks }, (_, n) => ({ n }));
-  let next = 0;
-  const produce = async () => {
-    while (next < tasks) await peer.enqueueAll(payloads.slice(next, (next += enqueue_batch)));
-  };
+  const { enqueue_seconds, enqueue_batch, producers, seconds } = settings;
   const began = performance.now();
+  let tasks = 0;
+  const produce = async () => {
+    while (tasks < settings.tasks || secondsSince(began) < enqueue_seconds) {
+      await peer.enqueueAll(Array.from({ length: enqueue_batch }, () => ({ n: tasks++ })));
+    }
+  };
   await Promise.all(Array.from({ length: producers }, produce));
-  const enqueue_per_s = rate(tasks, began);
+  const enqueue_per_s = tasks / secondsSince(began);
   await observer.query("VACUUM ANALYZE");
 
   const runs = new Uint32Array(tasks);
-  const allStarted = Promise.withResolvers();
   let firstStart;
   let started = 0;
   const stop = await peer.work((n) => {
     firstStart ??= performance.now();
     runs[n] += 1;
-    if (++started === tasks) allStarted.resolve();
+    started += 1;
   });
-  await allStarted.promise;
-  await committed(peer, observer);
-  const drain_per_s = rate(tasks, firstStart);
+  while (started === 0 || (secondsSince(firstStart) < seconds && started < tasks)) await sleep(10);
+  const timed_s = secondsSince(firstStart);
+  const drain_per_s = (tasks - (await unfinished(peer, observer))) / timed_s;
   await stop();
-  checkEachRanOnce(runs);
-  return { enqueue_per_s, drain_per_s };
+  checkEachRanOnce(runs, tasks - (await unfinished(peer, observer)));
+  return { tasks, enqueue_per_s, drain_per_s, timed_s };
 }
 
 async function latency(peer, observer) {
-  const { samples, warm_up, pause_ms } = settings;
-  const runs = new Uint32Array(warm_up + samples);
+  const { seconds, warm_up, pause_ms } = settings;
+  const runs = [];
   let start;
   const stop = await peer.work((n) => {
     start.resolve(performance.now());
     runs[n] += 1;
   });
-  await sleep(500); // Until the worker listens.
-  const waits = [];
-  for (let n = 0; n < runs.length; n++) {
+  const sample = async () => {
+    const n = runs.push(0) - 1;
     start = Promise.withResolvers();
     const began = performance.now();
     await peer.enqueue({ n });
-    waits.push((await start.promise) - began);
+    const wait = (await start.promise) - began;
     await sleep(pause_ms);
-  }
-  await committed(peer, observer);
+    return wait;
+  };
+  await sleep(200); // Until the worker listens.
+  while (runs.length < warm_up) await sample();
+  const began = performance.now();
+  const waits = [];
+  do waits.push(await sample());
+  while (secondsSince(began) < seconds);
+  const timed_s = secondsSince(began);
   await stop();
-  checkEachRanOnce(runs);
-  const sorted = waits.slice(warm_up).sort((a, b) => a - b);
-  const percentile = (rank) => sorted[Math.ceil((samples * rank) / 100) - 1];
-  return { p50_ms: percentile(50), p99_ms: percentile(99) };
+  checkEachRanOnce(runs, runs.length - (await unfinished(peer, observer)));
+  waits.sort((a, b) => a - b);
+  const percentile = (rank) => waits[Math.ceil((waits.length * rank) / 100) - 1];
+  return { samples: waits.length, p50_ms: percentile(50), p99_ms: percentile(99), timed_s };
 }
 
-async function committed(peer, observer) {
-  while ((await observer.query(`SELECT EXISTS (${peer.unfinished})`)).rows[0].exists) await sleep(2);
+async function unfinished(peer, observer) {
+  return Number((await observer.query(`SELECT count(*) FROM ${peer.unfinished}`)).rows[0].count);
 }
 
-function checkEachRanOnce(runs) {
-  const n = runs.findIndex((count) => count !== 1);
+function checkEachRanOnce(runs, finished) {
+  const n = runs.findIndex((count) => count > 1);
   if (n >= 0) throw new Error(`task ${n} ran ${runs[n]} times`);
+  const ran = runs.reduce((sum, count) => sum + count, 0);
+  if (ran !== finished) throw new Error(`${ran} tasks ran, but ${finished} finished`);
 }
 
-function rate(tasks, since) {
-  return (tasks * 1000) / (performance.now() - since);
+function secondsSince(began) {
+  return (performance.now() - began) / 1000;
 }
