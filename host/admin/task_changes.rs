@@ -5,8 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ListTasks, Paged, Request, last_of_full, page_size};
-use crate::model::{Invalid, Selection, Task, TaskState};
+use super::{ListTasks, Paged, Request, page_size};
+use crate::lifecycle::{Action, BulkChange};
+use crate::model::{Invalid, Selection, Task};
 use crate::{Engine, Error, Result};
 
 /// Cancels live tasks. A running one learns of it at its next heartbeat.
@@ -42,81 +43,58 @@ pub struct ChangedTasks {
     pub still_parked: Vec<i64>,
     /// Where the next page starts; none after the last.
     pub after: Option<i64>,
-    /// The newest id when the first page began. Later tasks are left alone, so the change ends
+    /// With `after`: the newest id when the first page began. Later tasks are left alone, so the change ends
     /// however fast producers enqueue.
-    pub up_to: i64,
+    pub up_to: Option<i64>,
 }
 
-#[derive(Clone, Copy)]
-enum Action {
-    Cancel,
-    Redrive,
-}
-
-impl Action {
-    fn applies_to(self, state: TaskState) -> bool {
-        match self {
-            Self::Cancel => !matches!(state, TaskState::Done | TaskState::Cancelled),
-            Self::Redrive => state == TaskState::Parked,
-        }
-    }
-
-    /// Refuses the first of `ids` that does not exist, or that this action cannot change.
-    async fn check_named(self, ids: &[i64], engine: &Engine) -> Result<()> {
-        const AT_ONCE: usize = 100;
-        for ids in ids.chunks(AT_ONCE) {
-            let named = Selection::all().ids(ids.iter().copied());
-            let tasks = engine.tasks(&named).await?;
-            for &id in ids {
-                let task = tasks.iter().find(|task| task.id == id);
-                let state = task.ok_or(Error::NotFound(id))?.state;
-                if !self.applies_to(state) {
-                    let changed = match self {
-                        Self::Cancel => "cancelled",
-                        Self::Redrive => "redriven",
-                    };
-                    let problem = format!("task {id} is {state}, so it cannot be {changed}");
-                    return Err(Invalid::new("ids", problem).into());
-                }
+/// Refuses the first of `ids` that does not exist, or that `action` cannot change.
+async fn check_named(action: Action, ids: &[i64], engine: &Engine) -> Result<()> {
+    const AT_ONCE: usize = 100;
+    for ids in ids.chunks(AT_ONCE) {
+        let named = Selection::all().ids(ids.iter().copied());
+        let tasks = engine.tasks(&named).await?;
+        for &id in ids {
+            let task = tasks.iter().find(|task| task.id == id);
+            let state = task.ok_or(Error::NotFound(id))?.state;
+            if !action.states().contains(&state) {
+                let changed = match action {
+                    Action::Cancel => "cancelled",
+                    Action::Redrive => "redriven",
+                };
+                let problem = format!("task {id} is {state}, so it cannot be {changed}");
+                return Err(Invalid::new("ids", problem).into());
             }
         }
-        Ok(())
     }
+    Ok(())
 }
 
 impl TaskChange {
     async fn run(&self, action: Action, engine: &Engine) -> Result<ChangedTasks> {
-        let selection = self.selection()?;
-        let limit = page_size(self.matching.limit)?;
+        let selection = Selection {
+            after: self.matching.after.unwrap_or(0),
+            through: self.up_to,
+            ..self.selection()?
+        };
+        let size = page_size(self.matching.limit)?;
         // On a later page, some of the named tasks have been changed already.
         if let (Some(ids), None) = (&self.ids, self.matching.after) {
-            action.check_named(ids, engine).await?;
+            check_named(action, ids, engine).await?;
         }
-        let up_to = match self.up_to {
-            Some(id) => id,
-            None => engine.last_task_id().await?,
+        let change = BulkChange {
+            action,
+            dry_run: self.dry_run,
+            page_tasks: size,
         };
-        let page = selection.after(self.matching.after.unwrap_or(0));
-        let mut tasks = engine.tasks(&page.clone().limit(limit)).await?;
-        let after = last_of_full(&tasks, limit)
-            .map(|last| last.id)
-            .filter(|id| *id < up_to);
-        tasks.retain(|task| task.id <= up_to && action.applies_to(task.state));
-        let mut still_parked = Vec::new();
-        if !self.dry_run {
-            let page = page.ids(tasks.iter().map(|task| task.id));
-            tasks = match action {
-                Action::Cancel => engine.cancel(&page).await?,
-                Action::Redrive => engine.redrive(&page).await?,
-            };
-            let parked = tasks.extract_if(.., |task| task.state == TaskState::Parked);
-            still_parked.extend(parked.map(|task| task.id));
-        }
+        let mut page = engine.lifecycle().change_page(change, &selection).await?;
+        page.tasks
+            .retain(|task| !page.still_parked.contains(&task.id));
         Ok(ChangedTasks {
-            tasks,
-            still_parked,
-            after,
-            up_to,
+            tasks: page.tasks,
+            still_parked: page.still_parked,
+            after: page.next.as_ref().map(|next| next.after),
+            up_to: page.next.and_then(|next| next.through),
         })
     }
 
@@ -134,7 +112,7 @@ impl TaskChange {
 
     fn next_page(mut self, reply: &ChangedTasks) -> Option<Self> {
         self.matching.after = Some(reply.after?);
-        self.up_to = Some(reply.up_to);
+        self.up_to = reply.up_to;
         Some(self)
     }
 }

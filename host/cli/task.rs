@@ -180,14 +180,11 @@ async fn change<R: Paged<Reply = ChangedTasks>>(
     let take = |page: ChangedTasks| {
         count += page.tasks.len();
         still_parked.extend(page.still_parked);
-        if let Some(reached) = page
-            .after
-            .filter(|_| !dry_run && progress_due <= Instant::now())
+        if let Some((reached, last)) = page.after.zip(page.up_to)
+            && !dry_run
+            && progress_due <= Instant::now()
         {
-            tracing::info!(
-                "{count} {changed} so far, at task {reached} of {}",
-                page.up_to
-            );
+            tracing::info!("{count} {changed} so far, at task {reached} of {last}");
             progress_due = Instant::now() + PROGRESS_INTERVAL;
         }
         match table.print(&page.tasks) {

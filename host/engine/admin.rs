@@ -26,14 +26,6 @@ impl Engine {
         Ok(summarize(layers))
     }
 
-    /// The highest id that any task has had.
-    pub(crate) async fn last_task_id(&self) -> Result<i64> {
-        let mut tx = self.begin_reading(None).await?;
-        let id = tx.last_id().await?;
-        tx.commit().await?;
-        Ok(id)
-    }
-
     /// The last hour's executions on the busiest `queues`, each with its busiest `keys`.
     pub(crate) async fn shares(&self, queues: u32, keys: u32) -> Result<Vec<Share>> {
         let mut tx = self.begin_reading(None).await?;

@@ -31,7 +31,7 @@ impl Engine {
         Ok(self.0.store.listen(self.0.direct.as_ref()).await?)
     }
 
-    pub(crate) fn settings(&self) -> &Settings {
+    pub(crate) fn host_settings(&self) -> &Settings {
         &self.0.settings
     }
 

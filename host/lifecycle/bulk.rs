@@ -39,17 +39,16 @@ pub(crate) struct BulkChange {
     pub action: Action,
     /// Changes and locks nothing, and counts every task that the action applies to as changed.
     pub dry_run: bool,
-    /// Fills [`Page::tasks`]. Without it, no payload or error leaves the database.
-    pub load_tasks: bool,
+    /// The most tasks in a page, if fewer than usual are wanted.
+    pub page_tasks: u32,
 }
 
 /// What one transaction did. Each list is in order of id.
 #[derive(Debug, Default)]
 pub(crate) struct Page {
-    pub changed: Vec<i64>,
     /// Not redriven, because a live task has taken the unique key of each.
     pub still_parked: Vec<i64>,
-    /// The tasks of both lists as they now stand, if asked for.
+    /// The page's tasks as they now stand, those still parked included.
     pub tasks: Vec<Task>,
     /// What is left of the selection; none after the last page. Its `after` is the cursor.
     pub next: Option<Selection>,
@@ -61,13 +60,12 @@ impl Lifecycle<'_> {
         let change = BulkChange {
             action,
             dry_run: false,
-            load_tasks: true,
+            page_tasks: PAGE_TASKS,
         };
         let (mut tasks, mut next) = (Vec::new(), Some(selection.clone()));
         while let Some(selection) = next {
             let page = self.change_page(change, &selection).await?;
-            let (changed, still_parked) = (page.changed.len(), page.still_parked.len());
-            tracing::debug!(?action, changed, still_parked, "committed a page");
+            tracing::debug!(?action, tasks = page.tasks.len(), "committed a page");
             tasks.extend(page.tasks);
             next = page.next;
         }
@@ -83,31 +81,31 @@ impl Lifecycle<'_> {
             return Ok(Page::default());
         }
         let mut tx = self.store.begin_paging().await?;
-        let (mut ids, next) = find_page(&mut tx, selection, &states).await?;
+        let (mut ids, next) = find_page(&mut tx, selection, &states, change.page_tasks).await?;
         if !change.dry_run {
             // A task may have moved on since it was found.
             ids = tx.lock_ids(&ids, &states).await?;
         }
         let mut page = Page {
-            changed: ids.clone(),
             next,
             ..Page::default()
         };
-        let load = async |tx: &mut Tx<'_>| match change.load_tasks {
-            true => tasks_by_id(tx, &ids).await,
-            false => Ok(Vec::new()),
-        };
         match change.action {
-            _ if change.dry_run => page.tasks = load(&mut tx).await?,
+            _ if change.dry_run => page.tasks = tasks_by_id(&mut tx, &ids).await?,
             Action::Cancel => {
                 // Loaded first: without retention, nothing is left to load afterwards.
-                page.tasks = load(&mut tx).await?.into_iter().map(cancelled).collect();
+                page.tasks = tasks_by_id(&mut tx, &ids)
+                    .await?
+                    .into_iter()
+                    .map(cancelled)
+                    .collect();
                 tx.cancel(&ids, self.deployment.keeps_finished()).await?;
             }
             Action::Redrive => {
                 let ready: HashSet<i64> = tx.redrive(&ids).await?.into_iter().collect();
-                (page.changed, page.still_parked) = ids.iter().partition(|id| ready.contains(id));
-                page.tasks = load(&mut tx).await?;
+                page.still_parked = ids.clone();
+                page.still_parked.retain(|id| !ready.contains(id));
+                page.tasks = tasks_by_id(&mut tx, &ids).await?;
             }
         }
         tx.commit().await?;
@@ -120,13 +118,14 @@ async fn find_page(
     tx: &mut Tx<'_>,
     selection: &Selection,
     states: &[TaskState],
+    size: u32,
 ) -> Result<(Vec<i64>, Option<Selection>)> {
     // Tasks that are enqueued meanwhile are left out, or a busy producer could keep this going.
     let through = match selection.through {
         Some(id) => id,
         None => tx.last_id().await?,
     };
-    let limit = selection.limit.unwrap_or(PAGE_TASKS).min(PAGE_TASKS);
+    let limit = selection.limit.unwrap_or(size).min(size).min(PAGE_TASKS);
     let found = tx.page(selection, states, through, limit).await?;
     let (mut ids, mut bytes) = (Vec::new(), 0);
     for &(id, size) in &found {

@@ -18,6 +18,8 @@ mod outcomes;
 mod refusals;
 
 pub(crate) use bulk::Action;
+#[cfg(feature = "http")]
+pub(crate) use bulk::BulkChange;
 
 use crate::deploy::Deployment;
 use crate::model::Settings;

@@ -15,6 +15,6 @@ impl Service for Expiry {
         if engine.retries().expire_page(&mut self.0).await? {
             return Ok(Next::NOW);
         }
-        Ok(Next::when_woken(engine.settings().scan_interval))
+        Ok(Next::when_woken(engine.host_settings().scan_interval))
     }
 }

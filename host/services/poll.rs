@@ -48,7 +48,7 @@ impl Service for Poll {
             signals.upkeep.notify_one();
         }
 
-        let interval = INTERVAL.min(engine.settings().scan_interval);
+        let interval = INTERVAL.min(engine.host_settings().scan_interval);
         let rest = REST.min(interval);
         let sleep = interval - rest;
         Ok(Next { rest, sleep })

@@ -34,7 +34,9 @@ impl Service for Report {
     };
 
     async fn step(&mut self, engine: &Engine) -> Result<Next> {
-        let policies = engine.deployment().running(&engine.settings().host_name);
+        let policies = engine
+            .deployment()
+            .running(&engine.host_settings().host_name);
         let is_fresh =
             |(at, reported): &(Instant, _)| at.elapsed() < INTERVAL && *reported == policies;
         if !self.last.as_ref().is_some_and(is_fresh) {
@@ -56,7 +58,7 @@ async fn write(
     statuses: &Statuses,
     policies: Option<&[HostPolicy]>,
 ) -> Result<()> {
-    let host = &engine.settings().host_name;
+    let host = &engine.host_settings().host_name;
     let mut tx = engine.store().begin().await?;
     tx.report_host(host, policies.unwrap_or_default()).await?;
     tx.report_services(host, policies.is_some(), &statuses.reports())

@@ -16,11 +16,11 @@ impl Service for Retries {
 
     /// The application's gate has a time limit of its own, for each retry of a pass.
     fn deadline(&self, engine: &Engine) -> Duration {
-        engine.settings().deadline() + engine.retries().longest_wait_for_gate()
+        engine.host_settings().deadline() + engine.retries().longest_wait_for_gate()
     }
 
     async fn step(&mut self, engine: &Engine) -> Result<Next> {
-        let (retries, settings) = (engine.retries(), engine.settings());
+        let (retries, settings) = (engine.retries(), engine.host_settings());
         let pass = if self.behind {
             retries.catch_up().await?
         } else {

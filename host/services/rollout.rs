@@ -37,7 +37,10 @@ impl Service for Rollout {
         let (store, deployment) = (engine.store(), engine.deployment());
         let revision = self.signals.revision.load(Relaxed);
         if revision != self.revision {
-            let (limit, reading) = (engine.settings().deadline(), deployment.catch_up(revision));
+            let (limit, reading) = (
+                engine.host_settings().deadline(),
+                deployment.catch_up(revision),
+            );
             store
                 .within(limit, "reading the deployment", reading)
                 .await?;

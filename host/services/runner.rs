@@ -35,7 +35,7 @@ pub(super) trait Service: Send + 'static {
 
     /// How long a step may take before it is dropped.
     fn deadline(&self, engine: &Engine) -> Duration {
-        engine.settings().deadline()
+        engine.host_settings().deadline()
     }
 
     /// Does a bounded piece of work. It may be dropped at any `await`, or panic, and is then called

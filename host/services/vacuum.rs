@@ -22,7 +22,7 @@ impl Service for Vacuum {
     }
 
     async fn step(&mut self, engine: &Engine) -> Result<Next> {
-        let (store, limit) = (engine.store(), engine.settings().deadline());
+        let (store, limit) = (engine.store(), engine.host_settings().deadline());
         let looking = store.tasks_are_bloated();
         if !store.within(limit, "a look at dead rows", looking).await? {
             return Ok(Next::after(REST));

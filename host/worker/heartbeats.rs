@@ -13,7 +13,7 @@ impl Running {
     pub(super) async fn keep_leases(self: Arc<Self>) {
         let (engine, lease) = (&self.worker.engine, self.worker.claim.lease);
         // A connection that has gone silent is given up while there is time to try another.
-        let limit = engine.settings().deadline().min(lease / 2);
+        let limit = engine.host_settings().deadline().min(lease / 2);
         let mut log = FailureLog::new("renewing leases");
         let mut ticks = interval(lease / 4);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);

@@ -72,7 +72,7 @@ impl Running {
     /// A try that timed out may have been committed, but repeating an outcome changes nothing.
     async fn write_with_retries(&self, batch: &[(Lease, Outcome)]) -> Result<()> {
         let engine = &self.worker.engine;
-        let mut deadline = Deadline::new(engine.settings().deadline());
+        let mut deadline = Deadline::new(engine.host_settings().deadline());
         let mut backoff = Backoff::default();
         let mut log = FailureLog::new("recording outcomes");
         loop {

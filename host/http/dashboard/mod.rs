@@ -9,8 +9,8 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
-use crate::model::text::shorten;
 use crate::admin::overview::{Counts, History};
+use crate::model::text::shorten;
 use crate::{Binding, BindingAction, ClassStatus, QueueStatus, Task};
 use table::Column::{Number, Text};
 use table::table;
