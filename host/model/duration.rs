@@ -137,7 +137,8 @@ pub(crate) fn check_positive(field: &str, duration: Duration) -> Result<(), Inva
     check(field, duration, Duration::from_millis(1))
 }
 
-/// Reads a time as RFC 3339, Postgres, PHP, Python or JavaScript writes it. It must have a zone.
+/// Reads a time as RFC 3339, Postgres, PHP, Python or JavaScript writes it, to the microsecond.
+/// It must have a zone.
 pub(crate) fn parse_time(field: &str, text: &str) -> Result<Timestamp, Invalid> {
     let mut time = text.trim();
     // JavaScript adds the zone's name in brackets.
@@ -151,7 +152,8 @@ pub(crate) fn parse_time(field: &str, text: &str) -> Result<Timestamp, Invalid> 
         .iter()
         .flat_map(|day| CLOCK_FORMATS.map(|clock| format!("{day}{clock}")))
         .find_map(|format| DateTime::parse_from_str(&time, &format).ok())
-        .map(|time| time.to_utc())
+        // Left to sqlx, the digits past a microsecond would round towards the year 2000.
+        .and_then(|time| Timestamp::from_timestamp_micros(time.timestamp_micros()))
         .ok_or_else(|| {
             let allowed = "a time with a zone, such as 2030-01-31T09:00:00Z";
             Invalid::expected(field, allowed, text)

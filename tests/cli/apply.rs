@@ -70,7 +70,10 @@ fn a_bad_entry_names_its_line_and_nothing_is_applied() {
     let cases: [(&str, &[&str]); 6] = [
         ("[keys.b]\nweight = 0", &["line 20", "1 to 1000"]),
         ("[keys.b]\nwieght = 1", &["line 20", "wieght"]),
-        ("[keys.\"b c\"]\nweight = 1", &["line 19", "1 to 64"]),
+        (
+            "[keys.\"b\\tc\"]\nweight = 1",
+            &["line 19", "control characters"],
+        ),
         ("[keys.ACME]\nweight = 1", &["acme", "named once"]),
         (
             "[retry]\npolicy = \"fair-share\"",

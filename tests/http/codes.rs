@@ -23,7 +23,7 @@ async fn each_kind_of_problem_has_a_code_that_both_documents_list() {
         (400, "malformed", api.post_bytes(CLAIMS, "{").await),
         (400, "invalid", api.post(CLAIMS, json!({"max": 0})).await),
         (401, "unauthorized", guarded.get("/v1/events").await),
-        (403, "forbidden", guarded.get("/").await),
+        (403, "forbidden", guarded.get("").await),
         (404, "not_found", api.get("/v1/tasks/99").await),
         (404, "no_route", api.get("/v2").await),
         (405, "wrong_method", api.get(CLAIMS).await),
