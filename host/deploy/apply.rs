@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, HashSet};
 use super::bind::{self, Vetted};
 use super::{Deployment, settings, summarize};
 use crate::Result;
+use crate::model::text::short_digest;
 use crate::model::{
     Binding, Change, DeploymentSetting, Invalid, KeyChange, KeySettings, Payload, PolicySource,
 };
-use crate::store::Tx;
+use crate::store::{LastingSettings, Tx};
 
 /// The policies, key settings and settings that a deployment should have.
 #[derive(Debug, Clone, Default)]
@@ -135,53 +136,52 @@ async fn apply_policies(
 }
 
 async fn apply_keys(tx: &mut Tx<'_>, keys: &[KeyChange], prune: bool) -> Result<Vec<Change>> {
-    let mut lasting = tx.layers(None, None).await?;
-    lasting.retain(|layer| layer.expires_at.is_none());
-    let mut unnamed: BTreeMap<_, _> = summarize(lasting)
-        .into_iter()
-        .map(|key| ((key.queue.clone(), key.key.clone()), describe_key(&key)))
+    let mut layers = tx.layers(None, None).await?;
+    layers.retain(|layer| layer.expires_at.is_none());
+    let stored = summarize(layers);
+    let mut unnamed: BTreeMap<_, _> = stored
+        .iter()
+        .map(|key| ((key.queue.as_deref(), key.key.as_str()), describe_key(key)))
         .collect();
-    let mut changes = Vec::new();
-    for change in keys {
-        let mut wanted = KeySettings::default();
-        change
-            .settings
-            .iter()
-            .for_each(|setting| wanted.lay(setting));
-        let (from, to) = (
-            unnamed.remove(&(change.queue.clone(), change.key.clone())),
-            Some(describe_key(&wanted)),
-        );
-        if from != to {
-            tx.clear_key(change.queue.as_deref(), &change.key, false)
-                .await?;
-            tx.set_key_beneath(change).await?;
-            changes.push(Change {
-                kind: "key",
-                queue: change.queue.clone(),
-                name: change.key.clone(),
-                from,
-                to,
-            });
-        }
-    }
-    for ((queue, key), from) in unnamed.into_iter().filter(|_| prune) {
-        tx.clear_key(queue.as_deref(), &key, false).await?;
+    let (mut writes, mut changes) = (Vec::new(), Vec::new());
+    let mut replace = |(queue, key), settings, from, to| {
+        writes.push(LastingSettings {
+            queue,
+            key,
+            settings,
+        });
         changes.push(Change {
             kind: "key",
-            queue,
-            name: key,
-            from: Some(from),
-            to: None,
+            queue: queue.map(String::from),
+            name: key.into(),
+            from,
+            to,
         });
+    };
+    for change in keys {
+        let mut wanted = KeySettings::default();
+        for setting in &change.settings {
+            wanted.lay(setting);
+        }
+        let name = (change.queue.as_deref(), change.key.as_str());
+        let (from, to) = (unnamed.remove(&name), Some(describe_key(&wanted)));
+        if from != to {
+            replace(name, &change.settings[..], from, to);
+        }
     }
+    if prune {
+        for (name, from) in unnamed {
+            replace(name, &[], Some(from), None);
+        }
+    }
+    tx.replace_lasting(&writes).await?;
     Ok(changes)
 }
 
 fn describe_binding(binding: &Binding) -> Option<String> {
-    let digest = binding.digest.as_deref()?;
+    let digest = short_digest(binding.digest.as_deref()?);
     Some(format!(
-        "{} ({digest:.19}) {}",
+        "{} ({digest}) {}",
         binding.name.as_deref()?,
         binding.config.as_json()
     ))

@@ -30,7 +30,7 @@ impl Deployment {
         let key = names::settings_key(key)?;
         check_scope(queue)?;
         let mut tx = self.store.begin_change().await?;
-        let cleared = tx.clear_key(queue, &key, true).await?;
+        let cleared = tx.clear_key(queue, &key).await?;
         if cleared {
             tx.commit().await?;
         }

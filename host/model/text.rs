@@ -20,6 +20,11 @@ pub fn shorten(text: &str, max_chars: usize) -> String {
     }
 }
 
+/// A component's digest as people compare it: `sha256:` and twelve digits.
+pub fn short_digest(digest: &str) -> String {
+    format!("{digest:.19}")
+}
+
 /// `text` on one line, with each [unprintable](is_unprintable) character spelled out.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

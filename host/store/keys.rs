@@ -7,34 +7,59 @@ use sqlx::Row;
 use sqlx::postgres::PgRow;
 
 use super::rows::{column, scope};
-use super::{Query, Result, Tx, sql};
+use super::{Result, Tx, sql};
 use crate::model::duration::interval;
-use crate::model::{KeyChange, Layer, Timestamp};
+use crate::model::{KeyChange, Layer, Setting, Timestamp};
+
+/// One statement's share of the keys that [`Tx::replace_lasting`] is given. With attributes at their
+/// largest, that is about 20 MiB.
+const CHUNK_KEYS: usize = 5000;
+
+/// All that one key should have for good, on one queue or on each.
+pub(crate) struct LastingSettings<'a> {
+    pub queue: Option<&'a str>,
+    pub key: &'a str,
+    pub settings: &'a [Setting],
+}
 
 impl Tx<'_> {
     pub async fn set_key(&mut self, change: &KeyChange) -> Result<()> {
-        let query = bind_change(sql!("keys/set"), change)?;
-        let query = query.bind("lasting", change.lasting.map(interval));
+        let query = sql!("keys/set")
+            .bind("queue", change.queue.as_deref().unwrap_or_default())
+            .bind("key", &change.key)
+            .bind("fields", column(&change.settings, Setting::field))
+            .bind("settings", to_json(&change.settings)?)
+            .bind("lasting", change.lasting.map(interval));
         self.run(query).await.map(drop)
     }
 
-    /// Sets a key's lasting values beneath its temporary ones, which stay in force.
-    pub async fn set_key_beneath(&mut self, change: &KeyChange) -> Result<()> {
-        let query = bind_change(sql!("keys/set_beneath"), change)?;
-        self.run(query).await.map(drop)
+    /// Replaces each key's lasting layers. Its temporary ones stay in force above them.
+    pub async fn replace_lasting(&mut self, keys: &[LastingSettings<'_>]) -> Result<()> {
+        for keys in keys.chunks(CHUNK_KEYS) {
+            let (owners, settings): (Vec<_>, Vec<_>) = keys
+                .iter()
+                .flat_map(|key| key.settings.iter().map(move |setting| (key, setting)))
+                .unzip();
+            let query = sql!("keys/replace_lasting")
+                .bind("queues", column(keys, |key| key.queue.unwrap_or_default()))
+                .bind("keys", column(keys, |key| key.key))
+                .bind(
+                    "layer_queues",
+                    column(&owners, |key| key.queue.unwrap_or_default()),
+                )
+                .bind("layer_keys", column(&owners, |key| key.key))
+                .bind("fields", column(&settings, |setting| setting.field()))
+                .bind("settings", to_json(settings)?);
+            self.run(query).await?;
+        }
+        Ok(())
     }
 
-    /// Removes a key's settings; those that run out by themselves only if `temporary_too`.
-    pub async fn clear_key(
-        &mut self,
-        queue: Option<&str>,
-        key: &str,
-        temporary_too: bool,
-    ) -> Result<bool> {
+    /// Removes all of a key's layers. Returns whether it had any.
+    pub async fn clear_key(&mut self, queue: Option<&str>, key: &str) -> Result<bool> {
         let query = sql!("keys/clear")
             .bind("queue", queue.unwrap_or_default())
-            .bind("key", key)
-            .bind("temporary_too", temporary_too);
+            .bind("key", key);
         Ok(self.run(query).await? > 0)
     }
 
@@ -80,19 +105,10 @@ impl Tx<'_> {
     }
 }
 
-fn bind_change(query: Query, change: &KeyChange) -> Result<Query> {
-    let settings = change.settings.iter().map(serde_json::to_string);
-    let settings = settings
-        .collect::<Result<Vec<_>, _>>()
-        .map_err(|error| sqlx::Error::Encode(error.into()))?;
-    Ok(query
-        .bind("queue", change.queue.as_deref().unwrap_or_default())
-        .bind("key", &change.key)
-        .bind(
-            "fields",
-            column(&change.settings, |setting| setting.field()),
-        )
-        .bind("settings", settings))
+fn to_json<'a>(settings: impl IntoIterator<Item = &'a Setting>) -> Result<Vec<String>> {
+    let encode =
+        |setting| serde_json::to_string(setting).map_err(|error| sqlx::Error::Encode(error.into()));
+    settings.into_iter().map(encode).collect()
 }
 
 fn lasting_first(mut layers: Vec<Layer>) -> Vec<Layer> {

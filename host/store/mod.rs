@@ -70,6 +70,7 @@ pub(crate) use bindings::NewBinding;
 pub(crate) use changes::{Changes, Ending};
 pub(crate) use classes::{Pending, QueueRow};
 pub(crate) use connection::{Connection, Deadline};
+pub(crate) use keys::LastingSettings;
 pub(crate) use locks::{Lock, fingerprint};
 pub(crate) use notices::{Listener, Notice};
 pub(crate) use retries::Retry;

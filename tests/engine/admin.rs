@@ -1,11 +1,14 @@
 //! Operators' requests, sent and answered as JSON, with no surface in between.
 
+use std::ops::Range;
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use turnwise::admin::{
     Apply, CancelTasks, ExplainTask, ListEvents, ListKeys, ListTasks, Paged, PolicyHistory,
     RedriveTasks, Request, SetKey, Upload, UsePolicy,
 };
-use turnwise::{Engine, Failure, KeyChange, TaskState};
+use turnwise::{Engine, Failure, KeyChange, Manifest, TaskState};
 
 use crate::support::harness::{Harness, job};
 
@@ -171,4 +174,35 @@ async fn a_component_comes_with_its_request_and_is_checked_before_it_is_bound() 
     let change = &send::<Apply>(&harness, whole).await.unwrap()["changes"][0];
     assert!(change["from"].as_str().unwrap().starts_with("broken-"));
     assert!(change["to"].as_str().unwrap().starts_with("reverse"));
+}
+
+#[tokio::test]
+async fn applying_thousands_of_keys_takes_a_few_statements() {
+    let harness = Harness::new().await;
+    let count_writes = "
+        CREATE TABLE turnwise.writes ();
+        CREATE FUNCTION turnwise.count_write() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN INSERT INTO turnwise.writes DEFAULT VALUES; RETURN NULL; END';
+        CREATE TRIGGER counted AFTER INSERT OR UPDATE OR DELETE ON turnwise.key_settings
+            EXECUTE FUNCTION turnwise.count_write()";
+    let pause = KeyChange::new("k0").paused(true);
+    let pause = pause.lasting(Duration::from_hours(1));
+    harness.set_key(&pause).await.unwrap();
+    harness.sql(count_writes).await;
+    let manifest = |numbers: Range<u32>, set: fn(KeyChange) -> KeyChange| {
+        let keys = numbers.map(|number| set(KeyChange::new(format!("k{number}"))));
+        keys.fold(Manifest::new().prune(true), Manifest::key)
+    };
+
+    let first = manifest(0..6000, |key| key.weight(2).max_running(3));
+    assert_eq!(harness.apply(&first).await.unwrap().len(), 6000);
+    // It replaces half of those, prunes the other half, and adds as many.
+    let second = manifest(3000..9000, |key| key.weight(7));
+    assert_eq!(harness.apply(&second).await.unwrap().len(), 9000);
+
+    assert!(harness.rows_in("writes").await <= 8);
+    assert!(harness.diff(&second).await.unwrap().is_empty());
+    let keys = harness.keys(None).await.unwrap();
+    assert_eq!(keys.len(), 6001);
+    assert_eq!((keys[0].paused, keys[0].weight), (Some(true), None));
 }

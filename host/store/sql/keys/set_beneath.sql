@@ -1,2 +1,0 @@
-INSERT INTO turnwise.key_settings (queue, key, field, setting)
-SELECT @queue, @key, * FROM unnest(@fields::text[], @settings::text[])
