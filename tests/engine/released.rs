@@ -1,21 +1,35 @@
 //! Databases that earlier releases wrote must open whole, and their components must still serve.
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
 use std::time::Duration;
 
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use turnwise::testing::ManualClock;
 use turnwise::{Failure, PolicySource, Selection, TaskState};
 
+use crate::support::cli::Cli;
 use crate::support::database::{database_url, unique_schema};
-use crate::support::harness::{Harness, builder, job, keys};
+use crate::support::harness::{Harness, builder, eventually, job, keys, pool};
+
+const DATABASE_0_1: &str = include_str!("../fixtures/released/0.1/database.sql");
+
+/// Loads `dump` into a new schema, and returns that schema's name.
+async fn load(dump: &str) -> String {
+    let schema = unique_schema();
+    session(&dump.replace("released_fixture", &schema)).await;
+    schema
+}
+
+/// A connection of its own, on which `sql` has run.
+async fn session(sql: &str) -> PgConnection {
+    let mut connection = PgConnection::connect(database_url()).await.unwrap();
+    connection.execute(AssertSqlSafe(sql)).await.unwrap();
+    connection
+}
 
 async fn restore(dump: &str) -> Harness {
-    let schema = unique_schema();
-    let mut connection = PgConnection::connect(database_url()).await.unwrap();
-    sqlx::raw_sql(AssertSqlSafe(dump.replace("released_fixture", &schema)))
-        .execute(&mut connection)
-        .await
-        .unwrap();
+    let schema = load(dump).await;
     let engine = builder(&schema).await.migrate(true).build().await.unwrap();
     Harness {
         clock: ManualClock::install(&engine).await.unwrap(),
@@ -25,7 +39,7 @@ async fn restore(dump: &str) -> Harness {
 
 #[tokio::test]
 async fn the_database_of_release_0_1_opens_and_carries_on() {
-    let harness = restore(include_str!("../fixtures/released/0.1/database.sql")).await;
+    let harness = restore(DATABASE_0_1).await;
     let tasks = harness.tasks(&Selection::all()).await.unwrap();
     assert_eq!(
         keys(&tasks),
@@ -90,6 +104,42 @@ async fn the_database_of_release_0_1_opens_and_carries_on() {
         (policy.interface.as_deref(), policy.faults),
         (Some("sharing"), 0)
     );
+}
+
+#[tokio::test]
+async fn an_upgrade_from_release_0_1_names_an_open_transaction_and_lets_others_pass() {
+    let schema = load(DATABASE_0_1).await;
+    let enqueue = format!(r#"SELECT {schema}.enqueue('{{"type": "job"}}')"#);
+    let mut open = session(&format!("SET application_name = 'shop'; BEGIN; {enqueue}")).await;
+
+    let cli = Cli { schema };
+    let mut command = cli.command("migrate");
+    let command = command.stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut migrate = command.spawn().unwrap();
+    let (pool, schema) = (pool().await, &cli.schema);
+    let waits = "SELECT FROM pg_locks JOIN pg_class ON oid = relation
+                 WHERE relnamespace = $1::text::regnamespace AND NOT granted";
+    eventually("the migration waits", async || {
+        let waiter = sqlx::query(waits).bind(schema).fetch_optional(&pool);
+        waiter.await.unwrap().is_some()
+    })
+    .await;
+
+    // The running hosts' claims and enqueues need these locks, and get them while it is still open.
+    let tables = ["deployment", "tasks", "markers"].map(|table| format!("{schema}.{table}"));
+    let lock = format!("LOCK {} IN ROW EXCLUSIVE MODE", tables.join(", "));
+    session(&format!(
+        "SET lock_timeout = '2s'; BEGIN; {lock}; {enqueue}; COMMIT"
+    ))
+    .await;
+
+    let mut log = BufReader::new(migrate.stderr.take().unwrap()).lines();
+    let warning = log.next().unwrap().unwrap();
+    assert!(warning.contains("application shop"), "{warning}");
+
+    open.execute("COMMIT").await.unwrap();
+    assert!(migrate.wait().unwrap().success());
+    assert_eq!(cli.ok("task list --key __default__").len(), 2);
 }
 
 #[tokio::test]
