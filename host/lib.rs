@@ -61,9 +61,9 @@ pub use model::{
     PolicySlot, PolicySource, QueueStatus, Rate, ScanReport, Selection, Task, TaskRecord,
     TaskState, Timestamp, parse_duration, parse_retry_after,
 };
-// For the binary, which is a crate of its own. It is no part of the API.
+// For the binary, which is a crate of its own. They are no part of the API.
 #[doc(hidden)]
-pub use model::text;
+pub use model::{fields, text};
 pub use retry::GateDecision;
 pub use services::Services;
 

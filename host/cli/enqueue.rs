@@ -1,31 +1,30 @@
 //! `turnwise enqueue`
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
+use turnwise::fields::{TASK_FIELDS, Values};
 use turnwise::{DEFAULT_QUEUE, Enqueued, Error, Limits, NewTask};
 
 use super::Globals;
 use super::input::{Kind, Layout, Records, error_at};
 use super::output::json_line;
 
-const COLUMNS: &[(&str, Kind)] = &[
-    ("type", Kind::Text),
-    ("queue", Kind::Text),
-    ("payload", Kind::Json),
-    ("priority", Kind::Whole),
-    ("fairness_key", Kind::Text),
-    ("fairness_weight", Kind::Whole),
-    ("requires", Kind::List),
-    ("available_at", Kind::Text),
-    ("delay", Kind::Text),
-    ("deadline", Kind::Text),
-    ("expires_in", Kind::Text),
-    ("unique_key", Kind::Text),
-    ("parent", Kind::Whole),
-];
+static COLUMNS: LazyLock<Vec<(&str, Kind)>> = LazyLock::new(|| {
+    let kind = |values| match values {
+        Values::Text(_) | Values::Key | Values::Time | Values::Duration => Kind::Text,
+        Values::Whole(..) => Kind::Whole,
+        Values::Names(_) => Kind::List,
+        Values::Json => Kind::Json,
+    };
+    let fields = TASK_FIELDS.iter();
+    fields
+        .map(|field| (field.name, kind(field.values)))
+        .collect()
+});
 
 /// A file goes to the database in chunks of about this size, all in one transaction.
 const CHUNK_TASKS: usize = 10_000;
@@ -59,16 +58,14 @@ pub fn layout(columns: &'static [(&'static str, Kind)], limits: &Limits) -> Layo
 pub async fn run(args: EnqueueArgs, globals: &Globals) -> Result<()> {
     let limits = globals.engine.limits();
     let mut reader = TaskReader {
-        records: Records::open(args.file.as_deref(), layout(COLUMNS, &limits))?,
+        records: Records::open(args.file.as_deref(), layout(&COLUMNS, &limits))?,
         defaults: NewTask::new(args.task_type.unwrap_or_default()).queue(args.queue),
         limits,
     };
     // Read before beginning, so that a small file on a slow pipe holds no transaction open.
     let mut chunk = reader.next_chunk()?;
     let engine = globals.engine.open().await?;
-    // Under a stricter default, a race for a unique key would be an error.
-    let begin = "BEGIN ISOLATION LEVEL READ COMMITTED";
-    let mut transaction = engine.pool().begin_with(begin).await?;
+    let mut transaction = engine.begin().await?;
     let mut enqueued = Vec::new();
     while !chunk.tasks.is_empty() {
         match engine
@@ -151,16 +148,5 @@ impl TaskReader {
             bytes += json.len();
         }
         Ok(chunk)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_field_of_a_task_has_a_column() {
-        let columns: Vec<&str> = COLUMNS.iter().map(|(name, _)| *name).collect();
-        assert_eq!(columns, NewTask::FIELDS);
     }
 }

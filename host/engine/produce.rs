@@ -30,6 +30,12 @@ impl Engine {
         Ok(enqueued)
     }
 
+    /// Begins a transaction in which to enqueue several batches, all or none. It is READ COMMITTED,
+    /// since under a stricter default a race for a unique key would be an error.
+    pub async fn begin(&self) -> Result<Transaction<'static, Postgres>> {
+        Ok(self.0.store.begin_for_application().await?)
+    }
+
     /// Enqueues one task in the application's transaction: it exists only if that commits.
     pub async fn enqueue_in(
         &self,

@@ -21,6 +21,7 @@ mod openapi;
 mod problem;
 mod request;
 mod routes;
+mod task_schema;
 
 use std::fmt;
 use std::sync::Arc;

@@ -34,7 +34,7 @@ pub use invalid::Invalid;
 pub(crate) use keys::CAPS;
 pub use keys::{KeyChange, KeySettings};
 pub use limits::Limits;
-pub use new_task::{Enqueued, NewTask};
+pub use new_task::{Enqueued, NewTask, fields};
 pub use outcome::{Failure, Outcome};
 pub use payload::Payload;
 pub(crate) use rate::Bucket;

@@ -13,13 +13,16 @@ pub(crate) const EVERY_KEY: &str = "*";
 
 // Queue, type, key and requirements share one index entry, which Postgres caps at 2,704 bytes. At
 // their largest they take 512, 512, 255 and 1,112.
+pub(super) const MAX_NAME_CHARS: usize = 128;
 const MAX_KEY_BYTES: usize = 255;
-const MAX_REQUIREMENTS: usize = 16;
+pub(super) const MAX_REQUIREMENTS: usize = 16;
 const MAX_CAPABILITY_BYTES: usize = 64;
+
+pub(super) const MAX_UNIQUE_KEY_CHARS: usize = 256;
 
 /// Checks a queue name or a task type.
 pub(crate) fn check_name(field: &str, name: &str) -> Result<(), Invalid> {
-    check_text(field, name, 128)
+    check_text(field, name, MAX_NAME_CHARS)
 }
 
 pub(crate) fn check_text(field: &str, text: &str, max_characters: usize) -> Result<(), Invalid> {

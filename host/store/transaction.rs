@@ -83,6 +83,12 @@ impl Store {
             .await
     }
 
+    /// Has no stall timeout, since the application may pause for as long as it likes.
+    pub async fn begin_for_application(&self) -> Result<Transaction<'static, Postgres>> {
+        let begin = "BEGIN ISOLATION LEVEL READ COMMITTED";
+        self.pool().begin_with(begin).await
+    }
+
     /// A savepoint in the application's transaction, whose settings are left alone.
     pub async fn savepoint<'c>(&self, outer: &'c mut Transaction<'_, Postgres>) -> Result<Tx<'c>> {
         Ok(Tx {

@@ -3,13 +3,13 @@
 use axum::Json;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{QueuePath, Reply, Shared, TaskPath};
 use crate::admin::ShowTask;
 use crate::http::fields::Field;
 use crate::http::request::{JsonBody, Path};
+use crate::http::task_schema::TaskSchema;
 use crate::model::{Invalid, NewTask, Task, names};
 
 #[derive(Deserialize, ToSchema)]
@@ -17,52 +17,8 @@ use crate::model::{Invalid, NewTask, Task, names};
 struct EnqueueRequest {
     /// Enqueued all together, or not at all.
     #[serde(default)]
-    #[schema(value_type = Vec<TaskFields>, required = true)]
+    #[schema(value_type = Vec<TaskSchema>, required = true)]
     tasks: Field,
-}
-
-/// A task to enqueue.
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[schema(as = NewTask)]
-#[expect(dead_code, reason = "describes what `NewTask::with_json` reads")]
-struct TaskFields {
-    /// What kind of work it is.
-    #[schema(min_length = 1, max_length = 128, example = "email")]
-    r#type: String,
-    /// If given, the queue in the path.
-    queue: Option<String>,
-    /// Any JSON. The worker gets every digit and escape as given.
-    payload: Option<Value>,
-    /// Lower first. Default: the parent's, or 5.
-    #[schema(maximum = 9)]
-    priority: Option<u8>,
-    /// The tenant: up to 255 bytes without control characters, trimmed, with A to Z lower-cased.
-    /// A whole number stands for its digits. Default: the parent's, or none.
-    #[schema(example = "acme")]
-    fairness_key: Option<String>,
-    /// Default: the parent's, or 1.
-    #[schema(minimum = 1, maximum = 1000)]
-    fairness_weight: Option<u16>,
-    /// The capabilities that a worker must have.
-    #[schema(max_items = 16)]
-    requires: Option<Vec<String>>,
-    /// The earliest start. Give this or `delay`.
-    #[schema(format = DateTime)]
-    available_at: Option<String>,
-    /// The earliest start, as a duration from now such as `30s`.
-    delay: Option<String>,
-    /// The task never starts after this. Give this or `expires_in`.
-    #[schema(format = DateTime)]
-    deadline: Option<String>,
-    /// The deadline, as a duration from now such as `24h`.
-    expires_in: Option<String>,
-    /// While a live task of the same queue and fairness key has it, that task's id is returned.
-    #[schema(min_length = 1, max_length = 256)]
-    unique_key: Option<String>,
-    /// The task from which to inherit priority, key and weight.
-    #[schema(minimum = 1)]
-    parent: Option<i64>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -121,25 +77,4 @@ pub(super) async fn show(
     Path(TaskPath { id }): Path<TaskPath>,
 ) -> Reply<Task> {
     server.send(&ShowTask { id }).await.map(Json)
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    use utoipa::PartialSchema;
-
-    use super::*;
-
-    #[test]
-    fn the_document_has_the_fields_that_a_task_has() {
-        let schema = serde_json::to_value(TaskFields::schema()).unwrap();
-        let described: BTreeSet<_> = schema["properties"]
-            .as_object()
-            .unwrap()
-            .keys()
-            .map(String::as_str)
-            .collect();
-        assert_eq!(described, NewTask::FIELDS.iter().copied().collect());
-    }
 }

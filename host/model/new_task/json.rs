@@ -6,26 +6,12 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::NewTask;
-use crate::model::duration::{parse_duration, parse_time};
-use crate::model::{Invalid, Payload, names, parse_whole};
+use super::fields::{FIELD_NAMES, TASK_FIELDS};
+use crate::model::Invalid;
 
 impl NewTask {
     /// The fields of a task in JSON.
-    pub const FIELDS: &[&str] = &[
-        "type",
-        "queue",
-        "payload",
-        "priority",
-        "fairness_key",
-        "fairness_weight",
-        "requires",
-        "available_at",
-        "delay",
-        "deadline",
-        "expires_in",
-        "unique_key",
-        "parent",
-    ];
+    pub const FIELDS: &[&str] = &FIELD_NAMES;
 
     /// Reads a JSON object with the fields in [`FIELDS`](Self::FIELDS). `null` means not set.
     pub fn from_json(json: &str) -> Result<Self, Invalid> {
@@ -45,55 +31,23 @@ impl NewTask {
                 )
             })?;
         for (index, (name, value)) in fields.iter().enumerate() {
-            if !Self::FIELDS.contains(&name.as_str()) {
+            let Some(field) = TASK_FIELDS.iter().find(|field| field.name == name) else {
                 return Err(Invalid::new(
                     name,
                     format!("unknown field; the fields are {}", Self::FIELDS.join(", ")),
                 ));
-            }
+            };
             if fields[..index].iter().any(|(earlier, _)| earlier == name) {
                 return Err(Invalid::new(name, "is given twice"));
             }
             if value.get() != "null" {
-                self.set(name, value.get())?;
+                field.read_into(&mut self, value.get())?;
             }
         }
         if self.task_type.is_empty() {
             return Err(Invalid::new("type", "is required: 1 to 128 characters"));
         }
         Ok(self)
-    }
-
-    fn set(&mut self, field: &str, json: &str) -> Result<(), Invalid> {
-        let text = || {
-            serde_json::from_str::<String>(json)
-                .map_err(|_| Invalid::expected(field, "a string", json))
-        };
-        // `"delay": 30` should hear what a duration looks like, not that it is no string.
-        let any_text = || text().unwrap_or_else(|_| json.to_owned());
-        match field {
-            "type" => self.task_type = text()?,
-            "queue" => self.queue = text()?,
-            "payload" => self.payload = Payload::from_json(json)?,
-            "priority" => self.priority = Some(parse_whole(field, names::PRIORITIES, json)?),
-            "fairness_key" => {
-                self.fairness_key = names::normalize_key(&names::key_from_json(field, json)?)
-            }
-            "fairness_weight" => {
-                self.fairness_weight = Some(parse_whole(field, names::WEIGHTS, json)?)
-            }
-            "requires" => {
-                self.requires = serde_json::from_str(json)
-                    .map_err(|_| Invalid::expected(field, "a list of strings", json))?;
-            }
-            "available_at" => self.available_at = Some(parse_time(field, &any_text())?),
-            "delay" => self.delay = Some(parse_duration(field, &any_text())?),
-            "deadline" => self.deadline = Some(parse_time(field, &any_text())?),
-            "expires_in" => self.expires_in = Some(parse_duration(field, &any_text())?),
-            "unique_key" => self.unique_key = Some(text()?),
-            _parent => self.parent = Some(parse_whole(field, 1..=i64::MAX, json)?),
-        }
-        Ok(())
     }
 }
 

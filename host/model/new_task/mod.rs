@@ -1,3 +1,4 @@
+pub mod fields;
 mod json;
 
 use std::time::Duration;
@@ -176,7 +177,7 @@ impl NewTask {
             Invalid::check_range("fairness_weight", names::WEIGHTS, weight)?;
         }
         if let Some(key) = &self.unique_key {
-            names::check_text("unique_key", key, 256)?;
+            names::check_text("unique_key", key, names::MAX_UNIQUE_KEY_CHARS)?;
         }
         names::check_requirements(&self.requires)?;
         check_moment(("available_at", self.available_at), ("delay", self.delay))?;
