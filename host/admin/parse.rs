@@ -1,6 +1,6 @@
-//! Reads a key's controls from text, as flags, forms and the apply file give them.
+//! Reads keys and their controls from text, as flags, forms and the apply file give them.
 
-use crate::model::{CAPS, Invalid, Rate, names};
+use crate::model::{CAPS, DEFAULT_CLASS, Invalid, Rate, names};
 
 /// The word that lifts a cap or a rate.
 const NONE: &str = "none";
@@ -29,4 +29,17 @@ pub fn cap(text: &str) -> Result<Option<u32>, Invalid> {
 /// A rate such as `10/s`, or `none`.
 pub fn rate(text: &str) -> Result<Option<Rate>, Invalid> {
     (text != NONE).then(|| text.parse()).transpose()
+}
+
+/// The class of a task that has this fairness key, which may be blank.
+pub fn class(key: &str) -> Result<String, Invalid> {
+    match names::normalize_key(key) {
+        Some(key) => names::check_key("fairness_key", &key).map(|()| key),
+        None => Ok(DEFAULT_CLASS.into()),
+    }
+}
+
+/// The key that a control is for, which may be `*`.
+pub fn key(text: &str) -> Result<String, Invalid> {
+    names::settings_key(text)
 }

@@ -20,7 +20,8 @@ pub fn bad_input(message: impl Display) -> anyhow::Error {
     BadInput(message.to_string()).into()
 }
 
-pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
+/// Prints the error, if the command ended with one, and gives the exit status.
+pub fn finish(outcome: anyhow::Result<()>) -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         // The reader has seen all that it wants, as `head` does.

@@ -120,7 +120,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     logging::init();
-    exit::report(serve::with_file(cli).and_then(|cli| run(cli.command, &cli.globals)))
+    exit::finish(serve::with_file(cli).and_then(|cli| run(cli.command, &cli.globals)))
 }
 
 #[tokio::main]
@@ -133,9 +133,9 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
         Command::Enqueue(args) => enqueue::run(args, globals).await,
         Command::Work(args) => work::run(args, globals).await,
         Command::Claim(args) => claim::run(args, globals).await,
-        Command::Complete(args) => outcome::settle(args, Outcome::Complete, globals).await,
+        Command::Complete(args) => outcome::record(args, Outcome::Complete, globals).await,
         Command::Fail(args) => outcome::fail(args, globals).await,
-        Command::Release(args) => outcome::settle(args, Outcome::Release, globals).await,
+        Command::Release(args) => outcome::record(args, Outcome::Release, globals).await,
         Command::Heartbeat(args) => outcome::heartbeat(args, globals).await,
         Command::Scan(args) => scan::run(args, globals).await,
         Command::Status(args) => status::run(args, globals).await,

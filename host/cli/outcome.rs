@@ -53,7 +53,7 @@ pub struct HeartbeatArgs {
     lease: Option<Duration>,
 }
 
-pub async fn settle(args: LeaseArgs, outcome: Outcome, globals: &Globals) -> Result<()> {
+pub async fn record(args: LeaseArgs, outcome: Outcome, globals: &Globals) -> Result<()> {
     let leases = args.read(globals)?;
     let engine = globals.engine.open().await?;
     let mut results = Vec::new();
@@ -64,7 +64,7 @@ pub async fn settle(args: LeaseArgs, outcome: Outcome, globals: &Globals) -> Res
             .collect();
         results.extend(engine.record(&outcomes).await?);
     }
-    report(results, globals.output)
+    print(results, globals.output)
 }
 
 pub async fn fail(args: FailArgs, globals: &Globals) -> Result<()> {
@@ -76,7 +76,7 @@ pub async fn fail(args: FailArgs, globals: &Globals) -> Result<()> {
     if args.permanent {
         failure = failure.permanent();
     }
-    settle(args.leases, Outcome::Fail(failure), globals).await
+    record(args.leases, Outcome::Fail(failure), globals).await
 }
 
 pub async fn heartbeat(args: HeartbeatArgs, globals: &Globals) -> Result<()> {
@@ -86,11 +86,11 @@ pub async fn heartbeat(args: HeartbeatArgs, globals: &Globals) -> Result<()> {
     for batch in leases.chunks(BATCH) {
         results.extend(engine.heartbeat_all(batch, args.lease).await?);
     }
-    report(results, globals.output)
+    print(results, globals.output)
 }
 
 impl LeaseArgs {
-    /// Reads all of standard input first, so that a bad line settles nothing.
+    /// Reads all of standard input first, so that a bad line changes nothing.
     fn read(self, globals: &Globals) -> Result<Vec<Lease>> {
         #[derive(Deserialize)]
         struct Claimed {
@@ -115,8 +115,8 @@ impl LeaseArgs {
     }
 }
 
-/// Prints the tasks that were settled, and every refusal. The last refusal gives the exit status.
-fn report(results: Vec<turnwise::Result<Task>>, output: Output) -> Result<()> {
+/// Prints the tasks that were changed, and every refusal. The last refusal gives the exit status.
+fn print(results: Vec<turnwise::Result<Task>>, output: Output) -> Result<()> {
     let mut printed = Ok(());
     let mut refusal = None;
     for result in results {

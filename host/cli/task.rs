@@ -205,7 +205,8 @@ async fn change<R: Paged<Reply = ChangedTasks>>(
         false => format!("{count} {changed}."),
     });
     if !still_parked.is_empty() {
-        bail!("the tasks {still_parked:?} stay parked, because live tasks have their unique keys");
+        let ids = excerpt(&format!("{still_parked:?}"));
+        bail!("the tasks {ids} stay parked, because live tasks have their unique keys");
     }
     printed
 }

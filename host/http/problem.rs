@@ -8,6 +8,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::Error;
+use crate::model::text::shorten;
 use crate::model::{Invalid, TaskState};
 use crate::policy::PolicyError;
 
@@ -98,16 +99,12 @@ impl Problem {
     }
 
     fn with_code(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
-        let mut detail: String = detail.into();
-        if detail.len() > LONGEST_DETAIL {
-            detail.replace_range(detail.floor_char_boundary(LONGEST_DETAIL).., "…");
-        }
         Self {
             r#type: "about:blank",
             title: status.canonical_reason().unwrap_or_default(),
             status: status.as_u16(),
             code,
-            detail: detail.into(),
+            detail: shorten(&detail.into(), LONGEST_DETAIL).into(),
             field: None,
             index: None,
             state: None,

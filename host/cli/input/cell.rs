@@ -1,6 +1,7 @@
 //! Turns a CSV cell, which has no type, into the JSON value that its column calls for.
 
 use serde_json::value::{RawValue, to_raw_value};
+use turnwise::text::excerpt;
 
 use super::record::without_position;
 
@@ -78,7 +79,12 @@ impl Kind {
 /// The items of Postgres's `{gpu,"eu west"}` or Python's `['gpu', 'eu west']`. Within the brackets,
 /// each is a row of CSV.
 fn array_items(cell: &str) -> Result<Vec<String>, String> {
-    let refusal = || format!("expected a list of names such as {{gpu,eu}}, got `{cell:.40}`");
+    let refusal = || {
+        format!(
+            "expected a list of names such as {{gpu,eu}}, got `{}`",
+            excerpt(cell)
+        )
+    };
     let within = |open, close| cell.strip_prefix(open)?.strip_suffix(close);
     let row = within('{', '}').or(within('[', ']')).ok_or_else(refusal)?;
     let (quote, row) = match row.starts_with('\'') {

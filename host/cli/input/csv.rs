@@ -5,6 +5,7 @@ use std::io::{self, BufRead, Cursor, Read};
 
 use anyhow::Result;
 use csv::{Reader, ReaderBuilder, StringRecord, Trim};
+use turnwise::text::excerpt;
 
 use super::{Kind, Layout, Record, Text, error_at, header, too_large};
 
@@ -43,7 +44,7 @@ impl CsvRecords {
         {
             return Err(error_at(
                 header_line,
-                format!("the column `{name:.64}` appears twice"),
+                format!("the column `{}` appears twice", excerpt(name)),
             ));
         }
         lines.ahead.drain(..=header.index);
@@ -102,9 +103,10 @@ impl CsvRecords {
             let Some((name, kind)) = self.columns.get(index).filter(|(name, _)| !name.is_empty())
             else {
                 let problem = format!(
-                    "column {} holds `{cell:.40}` but has no heading; put quotes around a value \
+                    "column {} holds `{}` but has no heading; put quotes around a value \
                      that contains the delimiter",
-                    index + 1
+                    index + 1,
+                    excerpt(cell)
                 );
                 return Err(error_at(line, problem));
             };
@@ -122,7 +124,7 @@ impl CsvRecords {
         {
             return Err(error_at(
                 line,
-                format!("the row ends before the column `{name:.64}`"),
+                format!("the row ends before the column `{}`", excerpt(name)),
             ));
         }
         Ok(Record { line, fields })

@@ -8,6 +8,7 @@ use anyhow::Result;
 use serde::Deserializer;
 use serde::de::{self, MapAccess, Visitor};
 use serde_json::value::RawValue;
+use turnwise::text::excerpt;
 
 use super::record::without_position;
 use super::{Layout, Record, Text, error_at, too_large};
@@ -89,8 +90,9 @@ impl<'de> Visitor<'de> for Fields {
         let mut fields = BTreeMap::new();
         while let Some(name) = object.next_key::<String>()? {
             if fields.contains_key(&name) {
+                let name = excerpt(&name);
                 return Err(de::Error::custom(format!(
-                    "the field `{name:.64}` appears twice"
+                    "the field `{name}` appears twice"
                 )));
             }
             fields.insert(name, object.next_value()?);

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::json;
+use turnwise::admin::parse;
 use turnwise::policy::check::Attributes;
 use turnwise::policy::{Batch, BatchBuilder, Candidate, Interface};
-use turnwise::{DEFAULT_CLASS, DEFAULT_QUEUE, Limits, NewTask, Timestamp};
+use turnwise::{DEFAULT_QUEUE, Limits, NewTask, Timestamp};
 
 use super::subject::SubjectArgs;
 use crate::cli::exit::bad_input;
@@ -85,11 +86,8 @@ impl Line {
         let queue = self.queue.as_deref().unwrap_or(DEFAULT_QUEUE);
         let mut batch = BatchBuilder::new(queue, now, self.seed.unwrap_or(0));
         for (index, task) in self.candidates.into_iter().enumerate() {
-            let key = task
-                .fairness_key
-                .unwrap_or_default()
-                .trim_ascii()
-                .to_ascii_lowercase();
+            let refuse = |invalid| format!("candidate {index}: {invalid}");
+            let key = parse::class(&task.fairness_key.unwrap_or_default()).map_err(refuse)?;
             let task_type = task.r#type.unwrap_or_else(|| "task".into());
             let (priority, weight) = (
                 task.priority.unwrap_or(5),
@@ -97,13 +95,11 @@ impl Line {
             );
             NewTask::new(&task_type)
                 .priority(priority)
-                .fairness_key(&key)
                 .fairness_weight(weight)
                 .validate(&Limits::default())
-                .map_err(|invalid| format!("candidate {index}: {invalid}"))?;
-            let key = if key.is_empty() { DEFAULT_CLASS } else { &key };
+                .map_err(refuse)?;
             let candidate = Candidate {
-                class: batch.class(key, || attributes.of(key)),
+                class: batch.class(&key, || attributes.of(&key)),
                 task_type: batch.task_type(&task_type),
                 priority,
                 weight,

@@ -8,6 +8,7 @@ use turnwise::admin::{
     HistoryPage, ListPolicies, Policies, PolicyHistory, RollBackPolicy, UnbindPolicy, UsePolicy,
 };
 use turnwise::policy::SandboxLimits;
+use turnwise::text::short_digest;
 use turnwise::{Binding, BindingAction, HostPolicy, Payload, PolicySlot};
 
 use super::file::upload;
@@ -173,7 +174,6 @@ async fn history(queue: Option<String>, admin: &Admin, output: Output) -> Result
     })
 }
 
-/// `sha256:` and twelve digits.
 fn short(digest: Option<&str>) -> String {
-    format!("{:.19}", cell(digest))
+    cell(digest.map(short_digest))
 }

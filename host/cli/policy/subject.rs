@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use clap::Args;
 use serde::de::IgnoredAny;
+use turnwise::admin::parse;
 use turnwise::policy::check::Attributes;
 use turnwise::policy::{Component, Policy};
 
@@ -57,8 +58,9 @@ fn json(text: &str) -> Result<String, String> {
     Ok(text.to_owned())
 }
 
-fn key_and_json(text: &str) -> Result<(String, String), &'static str> {
+fn key_and_json(text: &str) -> Result<(String, String), String> {
     let (key, attributes) = text.split_once('=').ok_or("expected KEY=JSON")?;
     let attributes = json(attributes).map_err(|_| "expected JSON after the =")?;
-    Ok((key.trim().to_ascii_lowercase(), attributes))
+    let key = parse::key(key).map_err(|invalid| invalid.to_string())?;
+    Ok((key, attributes))
 }
