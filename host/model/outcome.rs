@@ -21,6 +21,8 @@ pub struct Failure {
     pub(crate) retry_after: Option<Duration>,
     pub(crate) permanent: bool,
     pub(crate) timed_out: bool,
+    /// The worker stopped the task for its own reasons, so nothing is held against the task.
+    pub(crate) interrupted: bool,
 }
 
 impl Failure {
@@ -32,6 +34,7 @@ impl Failure {
             retry_after: None,
             permanent: false,
             timed_out: false,
+            interrupted: false,
         }
     }
 

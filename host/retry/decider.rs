@@ -16,6 +16,10 @@ const STAND_IN: &str = "stand-in";
 
 const PERMANENT: &str = "parked: permanent failure";
 
+/// The cause of a failure that was the worker's own doing. It spends no attempt and opens no retry
+/// window, and no policy hears of it, so none can park the task for it.
+const INTERRUPTED: &str = "interrupted";
+
 /// One transaction, in which policies decide on locked tasks and the changes are written at commit.
 pub(crate) struct Decider<'a> {
     pub tx: Tx<'static>,
@@ -65,7 +69,11 @@ impl<'a> Decider<'a> {
         let (mut tasks, mut failed_tasks) = (Vec::new(), Vec::new());
         for (mut row, failure) in failures {
             row.outcome = Some(ending.as_str().into());
-            row.first_failed_at.get_or_insert(now);
+            if failure.interrupted {
+                row.task.attempts = row.task.attempts.saturating_sub(1);
+            } else {
+                row.first_failed_at.get_or_insert(now);
+            }
             row.task.last_error = Some(text::storable(&failure.error, self.limits.error_bytes));
             if failure.permanent {
                 tasks.push(self.changes.park(row, PERMANENT.into()).clone());
@@ -73,6 +81,7 @@ impl<'a> Decider<'a> {
             }
             let cause = match ending {
                 Ending::Expired => "lease-expired",
+                _ if failure.interrupted => INTERRUPTED,
                 _ if failure.timed_out => "timed-out",
                 _ => "failed",
             };
@@ -109,13 +118,18 @@ impl<'a> Decider<'a> {
     ) -> Result<Vec<(FailedTask, Ruling)>> {
         let now = self.now();
         let mut by_queue: BTreeMap<String, Vec<FailedTask>> = BTreeMap::new();
-        for failed in failed_tasks {
+        let mut rulings = Vec::new();
+        for mut failed in failed_tasks {
+            if failed.retry.cause == INTERRUPTED {
+                failed.retry.revision = Some(self.revision(&failed.retry.queue));
+                rulings.push((failed, Ruling::Offer { expires_at: None }));
+                continue;
+            }
             by_queue
                 .entry(failed.retry.queue.clone())
                 .or_default()
                 .push(failed);
         }
-        let mut rulings = Vec::new();
         for (queue, failed_tasks) in by_queue {
             let active = self.plan.policy(&queue).clone();
             let policy = self.guard(&active);

@@ -7,13 +7,13 @@ use tokio::task::{JoinSet, coop, yield_now};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::Context;
 use super::ledger::Claimed;
 use super::run::Running;
+use super::{Context, suspects};
 use crate::backoff::Backoff;
 use crate::failure_log::FailureLog;
 use crate::model::duration::interval;
-use crate::{Claim, Outcome, Task};
+use crate::{Claim, Lease, Outcome, Result, Task};
 
 /// How long one claim waits for work. One that takes twice as long is on a dead connection.
 const WAIT: Duration = Duration::from_secs(30);
@@ -26,19 +26,25 @@ impl Running {
         let mut runners = JoinSet::new();
         let mut backoff = Backoff::default();
         let mut log = FailureLog::new(format!("a claim on the queue {}", claim.queue));
+        let mut suspect = None;
         while let Some(room) = stop.run_until_cancelled(self.ledger.room()).await {
             claim.max = (room as u32).min(engine.limits().claim_tasks);
-            let claiming = engine.claim_until(&claim, stop.cancelled());
-            let (tasks, asked) = match engine.store().within(2 * WAIT, "a claim", claiming).await {
-                Ok(claimed) => claimed,
-                Err(error) => {
-                    log.failed(&error);
-                    stop.run_until_cancelled(backoff.pause()).await;
-                    continue;
-                }
-            };
+            let claiming = self.claim_beside(suspect, &claim, &stop);
+            let (mut tasks, asked) =
+                match engine.store().within(2 * WAIT, "a claim", claiming).await {
+                    Ok(claimed) => claimed,
+                    Err(error) => {
+                        log.failed(&error);
+                        stop.run_until_cancelled(backoff.pause()).await;
+                        continue;
+                    }
+                };
             log.succeeded();
             backoff.reset();
+            let (first, releases) = suspects::keep_first(&mut tasks);
+            suspect = first.or(suspect);
+            // Before the first one starts, since it may be the one that kills this process.
+            self.record(&releases).await;
             let claimed = |task| Claimed {
                 start_by: time_left(&task, claim.lease).and_then(|left| asked.checked_add(left)),
                 context: Context::new(task, engine),
@@ -55,6 +61,26 @@ impl Running {
         }
         while runners.join_next().await.is_some() {}
         self.ledger.seal();
+    }
+
+    /// While the worker holds `suspect` it takes no other, and it waits only until that has changed.
+    async fn claim_beside(
+        &self,
+        suspect: Option<Lease>,
+        claim: &Claim,
+        stop: &CancellationToken,
+    ) -> Result<(Vec<Task>, Instant)> {
+        let engine = &self.worker.engine;
+        let Some(suspect) = suspect.filter(|lease| self.ledger.holds(*lease)) else {
+            return engine.claim_until(claim, stop.cancelled()).await;
+        };
+        let changed = async {
+            stop.run_until_cancelled(self.ledger.forgotten(suspect))
+                .await;
+        };
+        engine
+            .claim_until(&suspects::passing_over(claim), changed)
+            .await
     }
 
     /// One slot. It pulls each task just as it starts it, so that starts keep the claim's order.

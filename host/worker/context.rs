@@ -71,7 +71,7 @@ impl Context {
     }
 
     /// Ends when the handler must stop: the task was cancelled, its lease was lost, it timed out,
-    /// or a shutdown can wait no longer. The attempt then counts as failed, whatever it returns.
+    /// or a shutdown can wait no longer. The execution then fails, whatever it returns.
     ///
     /// The handler's future is dropped after [`cancel_grace`](super::Worker::cancel_grace), so only
     /// clean-up and work on other tasks or threads need this.

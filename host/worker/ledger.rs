@@ -17,6 +17,7 @@ pub(super) struct Ledger {
     state: Mutex<State>,
     has_room: Notify,
     has_outcomes: Notify,
+    has_forgotten: Notify,
 }
 
 #[derive(Default)]
@@ -54,6 +55,7 @@ impl Ledger {
             state: Mutex::default(),
             has_room: Notify::new(),
             has_outcomes: Notify::new(),
+            has_forgotten: Notify::new(),
         }
     }
 
@@ -119,7 +121,10 @@ impl Ledger {
         state.running -= 1;
         match outcome {
             Some(outcome) => state.outcomes.push_back((lease, outcome)),
-            None => drop(state.held.remove(&lease)),
+            None => {
+                state.held.remove(&lease);
+                self.has_forgotten.notify_one();
+            }
         }
         if state.outcomes.len() == 1 {
             self.has_outcomes.notify_one();
@@ -157,7 +162,19 @@ impl Ledger {
         // Freeing the tasks takes longer than removing them, and runners are waiting for the lock.
         drop(state);
         self.has_room.notify_one();
+        self.has_forgotten.notify_one();
         drop(forgotten);
+    }
+
+    pub fn holds(&self, lease: Lease) -> bool {
+        self.lock().held.contains_key(&lease)
+    }
+
+    /// Waits until the worker no longer holds `lease`.
+    pub async fn forgotten(&self, lease: Lease) {
+        while self.holds(lease) {
+            self.has_forgotten.notified().await;
+        }
     }
 
     pub fn held(&self) -> Vec<Held> {

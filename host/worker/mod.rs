@@ -30,6 +30,7 @@ mod heartbeats;
 mod ledger;
 mod outcomes;
 mod run;
+mod suspects;
 
 use std::fmt;
 use std::time::Duration;

@@ -58,7 +58,7 @@ impl Running {
     }
 
     /// If the batch fails for good, each outcome gets a transaction of its own.
-    async fn record(&self, batch: &[(Lease, Outcome)]) {
+    pub(super) async fn record(&self, batch: &[(Lease, Outcome)]) {
         if batch.len() > 1 && self.write_with_retries(batch).await.is_ok() {
             return;
         }

@@ -26,7 +26,7 @@ impl Worker {
     ///
     /// 1. stops claiming, and releases unstarted tasks with no attempt spent;
     /// 2. lets running handlers end, for up to [`shutdown_grace`](Self::shutdown_grace);
-    /// 3. cancels the rest, and fails their tasks for an immediate retry;
+    /// 3. cancels the rest, and fails their tasks for an immediate retry with no attempt spent;
     /// 4. records the last outcomes, trying for up to 10 seconds.
     ///
     /// It fails if a setting is invalid, if the pool is closed under it, or if step 4 runs out of
@@ -82,9 +82,10 @@ pub(super) fn spawn(work: impl Future<Output = ()> + Send + 'static) -> AbortOnD
 }
 
 fn cancel_all(ledger: &Ledger) {
-    let failure = Failure::new("the worker shut down")
-        .kind("shutdown")
-        .retry_after(Duration::ZERO);
+    let failure = Failure {
+        interrupted: true,
+        ..Failure::new("the worker shut down").kind("shutdown")
+    };
     for held in ledger.held() {
         held.context.cancel(failure.clone());
     }

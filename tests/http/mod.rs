@@ -2,6 +2,7 @@
 
 mod access;
 mod codes;
+mod connections;
 mod dashboard;
 mod metrics;
 mod outage;

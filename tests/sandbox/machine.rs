@@ -3,12 +3,11 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::process::Command;
 
 use turnwise::policy::{Sandbox, SandboxLimits};
 
 use super::wasm;
-use crate::support::cli::{Cli, finish};
+use crate::support::cli::{Cli, finish, wrapped};
 use crate::support::harness::eventually;
 
 const PRIVATE: &str = "modules/turnwise";
@@ -59,15 +58,8 @@ fn a_cache_that_others_can_write_is_not_used() {
 fn policies_run_in_less_than_four_gigabytes_of_address_space() {
     let cli = Cli::migrated();
     cli.enqueue("acme", 1);
-    let claim = cli.command("claim --json");
-    let mut limited = Command::new("sh");
-    limited.args(["-c", r#"ulimit -v 4000000 && exec "$@""#, "sh"]);
-    limited.arg(claim.get_program()).args(claim.get_args());
-    limited.envs(
-        claim
-            .get_envs()
-            .filter_map(|(name, value)| Some((name, value?))),
-    );
+    let limit = ["sh", "-c", r#"ulimit -v 4000000 && exec "$@""#, "sh"];
+    let mut limited = wrapped(&limit, &cli.command("claim --json"));
     let finished = finish(&mut limited, "");
     assert!(!finished.stderr.contains("stand-in"), "{finished:?}");
     assert_eq!(finished.items().len(), 1);

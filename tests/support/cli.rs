@@ -23,6 +23,20 @@ pub fn turnwise() -> Command {
     command
 }
 
+/// `command`, started by a program that takes it as its last arguments, such as `nohup`.
+pub fn wrapped(wrapper: &[&str], command: &Command) -> Command {
+    let mut wrapped = Command::new(wrapper[0]);
+    wrapped.args(&wrapper[1..]);
+    wrapped.arg(command.get_program()).args(command.get_args());
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => wrapped.env(name, value),
+            None => wrapped.env_remove(name),
+        };
+    }
+    wrapped
+}
+
 /// A schema of its own, driven through the binary with `--json`.
 pub struct Cli {
     pub schema: String,

@@ -9,7 +9,7 @@ use nix::unistd::Pid;
 use turnwise::{NewTask, Payload, Selection, TaskState};
 
 use super::reaches;
-use crate::support::cli::{Cli, Running, finish};
+use crate::support::cli::{Cli, Running, finish, wrapped};
 use crate::support::harness::{Harness, eventually, job};
 
 /// Prints its id and that of a process which it starts, and waits for that one.
@@ -189,7 +189,7 @@ async fn sigterm_returns_the_unstarted_task_and_a_kill_costs_one_lease() {
     assert_eq!(unstarted.attempts, 0);
 
     drop(worker);
-    kill(orphan, Signal::SIGKILL).unwrap();
+    ends(orphan).await;
     for (seconds, state) in [(3599, TaskState::Leased), (1, TaskState::RetryWait)] {
         harness.advance(seconds).await;
         harness.scan().await.unwrap();
@@ -219,4 +219,63 @@ async fn a_command_that_cannot_start_spends_no_attempt() {
             .await,
         3
     );
+}
+
+#[tokio::test]
+async fn a_killed_worker_takes_its_commands_and_what_they_started_with_it() {
+    let harness = Harness::new().await;
+    harness.fill(job("a"), 2).await;
+    let script = format!("[ $TURNWISE_TASK_TYPE = quick ] && exit; {WITH_A_CHILD}");
+    let mut worker = work_with_script(&harness, "--concurrency 3", &script);
+    let processes = [(); 4].map(|()| next_pid(&mut worker));
+    let quick = harness.enqueue(&NewTask::new("quick")).await.unwrap();
+    reaches(&harness, quick, TaskState::Done).await;
+
+    drop(worker);
+
+    for process in processes {
+        ends(process).await;
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_hangup_stops_the_worker_in_order_unless_it_is_ignored() {
+    let harness = Harness::new().await;
+    let mut command = work(&harness, "");
+    command.args(["sh", "-c", "kill -HUP $PPID"]);
+
+    let id = harness.enqueue(&job("a")).await.unwrap();
+    let default = ["env", "--default-signal=HUP"];
+    finish(&mut wrapped(&default, &command), "").text();
+    assert_eq!(harness.task(id).await.unwrap().state, TaskState::Done);
+
+    let worker = Running::start(&mut wrapped(&["nohup"], &command));
+    for id in harness.fill(job("a"), 3).await {
+        reaches(&harness, id, TaskState::Done).await;
+    }
+    stop(worker);
+}
+
+/// A subreaper adopts orphans as a container's first process does, and needs no privilege.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_worker_that_adopts_orphans_reaps_them_and_keeps_exit_statuses() {
+    const AS_SUBREAPER: &str = "import ctypes, os, sys
+PR_SET_CHILD_SUBREAPER = 36
+assert ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+os.execv(sys.argv[1], sys.argv[1:])";
+    let harness = Harness::new().await;
+    let id = harness.enqueue(&job("a")).await.unwrap();
+    let adopting = |command: &Command| wrapped(&["python3", "-c", AS_SUBREAPER], command);
+    let script = ["sh", "-c", "sleep 600 & echo $!; exit 65"];
+    let mut worker = Running::start(&mut adopting(work(&harness, "").args(script)));
+    let orphan = next_pid(&mut worker);
+
+    reaches(&harness, id, TaskState::Parked).await;
+    eventually("the orphan is reaped", async || kill(orphan, None).is_err()).await;
+    stop(worker);
+
+    let missing = finish(&mut adopting(work(&harness, "").arg("./gone")), "");
+    missing.refused(2, &["no such file"]);
 }

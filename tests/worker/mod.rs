@@ -13,6 +13,7 @@ mod shutdown;
 mod silence;
 mod sql_enqueue;
 mod sql_properties;
+mod suspects;
 mod wakeups;
 
 use std::future::pending;

@@ -3,8 +3,9 @@
 use std::future::ready;
 use std::time::Duration;
 
+use turnwise::policy::Builtin;
 use turnwise::worker::Worker;
-use turnwise::{Error, TaskState};
+use turnwise::{Error, PolicySource, TaskState};
 
 use super::{Calls, NEVER, Started, reaches, soon};
 use crate::support::harness::{Harness, job};
@@ -42,6 +43,29 @@ async fn shutdown_cancels_what_outlasts_its_grace() {
     let task = harness.task(id).await.unwrap();
     assert_eq!(task.state, TaskState::RetryWait);
     assert_eq!(task.last_error.unwrap(), "the worker shut down");
+}
+
+#[tokio::test]
+async fn a_shutdown_spends_no_attempt_and_opens_no_retry_window() {
+    let strict = r#"{"max_attempts": 1, "window": "1m"}"#;
+    let harness = Harness::using(PolicySource::from(Builtin::RetryWindow).config(strict)).await;
+    let id = harness.enqueue(&job("a")).await.unwrap();
+    for _deploy in 0..2 {
+        let (worker, mut calls) = Calls::of(Worker::new(&harness).shutdown_grace(Duration::ZERO));
+        let running = calls.next().await;
+        assert_eq!(running.context.task().attempts, 1);
+
+        worker.stop().await;
+        harness.advance(120).await;
+        harness.scan().await.unwrap();
+
+        let task = harness.task(id).await.unwrap();
+        assert_eq!((task.state, task.attempts), (TaskState::Ready, 0));
+    }
+    assert_eq!(
+        harness.rows_in("tasks WHERE first_failed_at IS NULL").await,
+        1
+    );
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! `turnwise serve`
 
 mod config;
+mod connections;
 mod dev;
 mod listen;
 
@@ -8,7 +9,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use axum::serve::ListenerExt;
 use clap::Args;
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -85,6 +85,19 @@ pub struct ServeArgs {
     /// How long a body may take to arrive, and the database to answer [default: 30s]
     #[arg(long, env = "TURNWISE_REQUEST_TIMEOUT", value_name = "DURATION", value_parser = values::duration)]
     request_timeout: Option<Duration>,
+    /// The most HTTP connections at once, or fewer if the limit on open files is lower
+    #[arg(
+        long,
+        env = "TURNWISE_MAX_CLIENTS",
+        value_name = "N",
+        default_value_t = 10_000
+    )]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    max_clients: u32,
+    /// How long a new or idle connection may take to send a request's head
+    #[arg(long, env = "TURNWISE_HEAD_TIMEOUT", value_name = "DURATION", value_parser = values::duration)]
+    #[arg(default_value = "10s")]
+    head_timeout: Duration,
     /// How long requests in flight get after SIGTERM or Ctrl-C
     #[arg(long, env = "TURNWISE_SHUTDOWN_TIMEOUT", value_name = "DURATION", value_parser = values::duration)]
     #[arg(default_value = "10s")]
@@ -99,6 +112,9 @@ pub async fn run(args: ServeArgs, globals: &Globals) -> Result<()> {
             "no database: set DATABASE_URL (or --database-url) to use your Postgres, \
              or pass --dev to run on a private one",
         ));
+    }
+    if args.head_timeout.is_zero() {
+        return Err(bad_input("--head-timeout must be more than zero"));
     }
     let listener = listen::bind(address)?;
     let cluster = match args.dev {
@@ -125,9 +141,12 @@ pub async fn run(args: ServeArgs, globals: &Globals) -> Result<()> {
     let services = engine.start();
     announce(&listener, database_url, globals)?;
 
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let served =
-        axum::serve(listener, router).with_graceful_shutdown(stopping.clone().cancelled_owned());
+    let pool_size = engine.pool().options().get_max_connections();
+    let limits = connections::Limits {
+        connections: connections::affordable(args.max_clients, pool_size),
+        head_timeout: args.head_timeout,
+    };
+    let served = connections::serve(listener, router, limits, stopping.clone());
     let out_of_time = async {
         stop_requested.await;
         tracing::info!("stopping: finishing the requests in flight");
@@ -135,7 +154,7 @@ pub async fn run(args: ServeArgs, globals: &Globals) -> Result<()> {
         sleep(args.shutdown_timeout).await;
     };
     tokio::select! {
-        served = served => served?,
+        () = served => {}
         () = out_of_time => tracing::warn!("some requests did not finish within --shutdown-timeout"),
     }
     services.shutdown().await;

@@ -16,6 +16,8 @@ use tokio::time::timeout;
 use turnwise::Failure;
 use turnwise::worker::Context;
 
+use super::guardian::Guardian;
+
 /// `EX_DATAERR` of sysexits.h: the input is at fault, so trying again is pointless.
 const PARK: i32 = 65;
 
@@ -26,8 +28,12 @@ const TAIL_BYTES: usize = 4096;
 const LAST_OUTPUT: Duration = Duration::from_secs(1);
 
 /// Dropping the future kills the process, and everything that it started.
-pub async fn supervise(mut child: Child, context: &Context) -> Result<(), Failure> {
-    let group = Group(child.id().map(|id| Pid::from_raw(id.cast_signed())));
+pub async fn supervise(
+    mut child: Child,
+    context: &Context,
+    guardian: &Guardian,
+) -> Result<(), Failure> {
+    let group = Group::of(&child, guardian);
     let (stdin, stderr) = (child.stdin.take(), child.stderr.take());
     let mut tail = VecDeque::new();
     let status = {
@@ -55,19 +61,33 @@ pub async fn supervise(mut child: Child, context: &Context) -> Result<(), Failur
 }
 
 /// A task's processes. None outlives the task.
-struct Group(Option<Pid>);
+struct Group<'a> {
+    leader: Option<Pid>,
+    guardian: &'a Guardian,
+}
 
-impl Group {
+impl<'a> Group<'a> {
+    fn of(child: &Child, guardian: &'a Guardian) -> Self {
+        let leader = child.id().map(|id| Pid::from_raw(id.cast_signed()));
+        if let Some(leader) = leader {
+            guardian.watch(leader);
+        }
+        Self { leader, guardian }
+    }
+
     fn signal(&self, signal: Signal) {
-        if let Some(leader) = self.0 {
+        if let Some(leader) = self.leader {
             let _sent_or_all_gone = killpg(leader, signal);
         }
     }
 }
 
-impl Drop for Group {
+impl Drop for Group<'_> {
     fn drop(&mut self) {
         self.signal(Signal::SIGKILL);
+        if let Some(leader) = self.leader {
+            self.guardian.forget(leader);
+        }
     }
 }
 

@@ -1,6 +1,8 @@
 //! `turnwise work`: one process for each task.
 
 mod child;
+mod guardian;
+mod init;
 mod program;
 
 use std::ffi::OsString;
@@ -15,6 +17,7 @@ use turnwise::{DEFAULT_QUEUE, Failure, Payload};
 
 use super::values::{self, Maybe};
 use super::{Globals, signals};
+use guardian::Guardian;
 use program::Program;
 
 const HELP: &str = "\
@@ -46,7 +49,7 @@ pub struct WorkArgs {
     /// Stop a command that runs for longer, and fail its task
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     timeout: Option<Duration>,
-    /// How long running commands may go on after Ctrl-C or SIGTERM
+    /// How long running commands may go on after Ctrl-C, SIGTERM or SIGHUP
     #[arg(long, value_name = "DURATION", default_value = "20s", value_parser = values::duration)]
     shutdown_grace: Duration,
     /// How long a command that must stop has between SIGTERM and SIGKILL
@@ -60,14 +63,19 @@ pub struct WorkArgs {
 /// What the handlers share.
 struct Runner {
     program: Program,
+    guardian: Guardian,
     /// Why the program cannot start, which is no fault of any task.
     broken: OnceLock<String>,
     stop: CancellationToken,
 }
 
 pub async fn run(args: WorkArgs, globals: &Globals) -> Result<()> {
+    if init::adopts_orphans() {
+        return init::run().await;
+    }
     let runner = Arc::new(Runner {
         program: Program::find(args.command)?,
+        guardian: Guardian::start(),
         broken: OnceLock::new(),
         stop: CancellationToken::new(),
     });
@@ -106,7 +114,7 @@ pub async fn run(args: WorkArgs, globals: &Globals) -> Result<()> {
 impl Runner {
     async fn handle(self: Arc<Self>, context: Context) -> Result<(), Failure> {
         match self.program.start(context.task()) {
-            Ok(child) => child::supervise(child, &context).await,
+            Ok(child) => child::supervise(child, &context, &self.guardian).await,
             Err(error) => {
                 context.release();
                 self.broken.get_or_init(|| error.to_string());
