@@ -234,6 +234,16 @@ async fn a_race_for_a_unique_key_gives_the_holder_whatever_the_default_isolation
     };
     let (second, ()) = tokio::join!(strict.enqueue(&task), commit_once_waited_for);
     assert_eq!(second.unwrap(), holder);
+
+    // A transaction for several batches sees a key that is taken between two of them.
+    let mut batches = strict.begin().await.unwrap();
+    strict.enqueue_in(&mut batches, &job("a")).await.unwrap();
+    let task = job("a").unique_key("later");
+    let holder = harness.enqueue(&task).await.unwrap();
+    assert_eq!(
+        strict.enqueue_in(&mut batches, &task).await.unwrap(),
+        holder
+    );
 }
 
 #[tokio::test]

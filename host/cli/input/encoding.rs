@@ -1,8 +1,9 @@
 //! Turns a file's bytes into UTF-8 as they are read.
 //!
-//! [`DecodingReader`] does the decoding, and this module only says from what. The crates that guess
-//! cannot tell UTF-16 without a byte order mark, and judge a stream by its first block, whereas a
-//! spreadsheet's first accent may come at any line.
+//! [`DecodingReader`] does the decoding, and this module only says from what, by the manual's rule.
+//! A reader that guesses, such as `transcoding_rs`, would break that rule in three ways: it cannot
+//! tell UTF-16 without a byte order mark; it judges a stream by its first block, though the first
+//! accent may come at any line; and it takes Windows-1252's `£5` for another code page's `Ł5`.
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::mem;

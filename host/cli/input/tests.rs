@@ -138,6 +138,15 @@ fn the_first_accent_may_come_at_any_line() {
 }
 
 #[test]
+fn windows_1252_is_never_taken_for_another_code_page() {
+    for key in ["£5", "naïve"] {
+        let file = format!("type,fairness_key\nemail,{key}\n");
+        let records = read(encoding_rs::WINDOWS_1252.encode(&file).0).unwrap();
+        assert!(records[0].1.contains(key), "{records:?}");
+    }
+}
+
+#[test]
 fn a_broken_character_is_refused_and_never_replaced() {
     let units = "{}\n{\"type\": \"".encode_utf16().chain([0xd800]);
     let file: Vec<u8> = units
