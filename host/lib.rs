@@ -57,9 +57,9 @@ pub use error::{Error, Result};
 pub use model::{
     Binding, BindingAction, Change, Check, Claim, ClassStatus, DEFAULT_CLASS, DEFAULT_QUEUE,
     DeploymentSetting, DeploymentSettings, Enqueued, Event, EventKind, Failure, Health, Hold,
-    HostPolicy, Invalid, KeyChange, KeySettings, Lease, Limits, NewTask, Outcome, Payload,
+    HostPolicy, Invalid, KeyCase, KeyChange, KeySettings, Lease, Limits, NewTask, Outcome, Payload,
     PolicySlot, PolicySource, QueueStatus, Rate, ScanReport, Selection, Task, TaskRecord,
-    TaskState, Timestamp, parse_duration, parse_retry_after,
+    TaskState, Timestamp, parse_duration, parse_retry_after, parse_time,
 };
 // For the binary, which is a crate of its own. They are no part of the API.
 #[doc(hidden)]

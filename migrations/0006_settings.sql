@@ -10,4 +10,6 @@ ALTER TABLE turnwise.deployment
     ADD COLUMN default_retention       interval NOT NULL DEFAULT '24 hours',
     ADD COLUMN default_event_retention interval NOT NULL DEFAULT '24 hours',
     -- Whether an enqueue may send NOTIFY.
-    ADD COLUMN notify                  boolean NOT NULL DEFAULT true;
+    ADD COLUMN notify                  boolean NOT NULL DEFAULT true,
+    -- The setting `key_case`: whether A to Z in a fairness key are lower-cased.
+    ADD COLUMN fold_keys               boolean NOT NULL DEFAULT true;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Paged, Request, last_of_full, page_size};
-use crate::model::{Invalid, KeyChange, KeySettings, Payload, Rate, Setting, names};
+use crate::model::{GivenKey, Invalid, KeyChange, KeySettings, Payload, Rate, Setting};
 use crate::{Engine, Result};
 
 /// Changes a key's controls. Those that are left out keep their values.
@@ -14,7 +14,7 @@ use crate::{Engine, Result};
 pub struct SetKey {
     /// The fairness key, or `*` for every key's defaults.
     pub key: String,
-    /// This queue alone. Default: each queue separately.
+    /// This queue alone. Default, or `*`: each queue separately.
     pub queue: Option<String>,
     /// Overrides the weight of the key's tasks.
     pub weight: Option<u16>,
@@ -44,7 +44,7 @@ impl SetKey {
             self.attributes.clone().map(Setting::Attributes),
         ];
         KeyChange {
-            queue: self.queue.clone(),
+            queue: one_queue(&self.queue),
             settings: settings.into_iter().flatten().collect(),
             lasting: self.lasting,
             ..KeyChange::new(&self.key)
@@ -58,6 +58,11 @@ impl Request for SetKey {
     async fn run(&self, engine: &Engine) -> Result<KeySettings> {
         engine.set_key(&self.change()).await
     }
+}
+
+/// Where `*` stands for every key, people expect it to stand for every queue too.
+fn one_queue(queue: &Option<String>) -> Option<String> {
+    queue.clone().filter(|name| name != "*")
 }
 
 /// Tells a field that is `null` from one that was left out.
@@ -91,7 +96,7 @@ mod duration_text {
 pub struct ClearKey {
     /// The fairness key, or `*` for every key's defaults.
     pub key: String,
-    /// What was set for this queue. Default: what was set for every queue.
+    /// What was set for this queue. Default, or `*`: what was set for every queue.
     pub queue: Option<String>,
 }
 
@@ -110,10 +115,11 @@ impl Request for ClearKey {
     type Reply = ClearedKey;
 
     async fn run(&self, engine: &Engine) -> Result<ClearedKey> {
+        let queue = one_queue(&self.queue);
         Ok(ClearedKey {
-            cleared: engine.clear_key(&self.key, self.queue.as_deref()).await?,
-            key: names::settings_key(&self.key)?,
-            queue: self.queue.clone(),
+            key: GivenKey::new(&self.key).under(engine.settings().await?.key_case),
+            cleared: engine.clear_key(&self.key, queue.as_deref()).await?,
+            queue,
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Reads keys and their controls from text, as flags, forms and the apply file give them.
 
-use crate::model::{CAPS, DEFAULT_CLASS, Invalid, Rate, names};
+use crate::model::{CAPS, DEFAULT_CLASS, GivenKey, Invalid, KeyCase, Rate, names};
 
 /// The word that lifts a cap or a rate.
 const NONE: &str = "none";
@@ -31,15 +31,16 @@ pub fn rate(text: &str) -> Result<Option<Rate>, Invalid> {
     (text != NONE).then(|| text.parse()).transpose()
 }
 
-/// The class of a task that has this fairness key, which may be blank.
+/// The class of a task that has this fairness key, which may be blank. The key is folded.
 pub fn class(key: &str) -> Result<String, Invalid> {
-    match names::normalize_key(key) {
+    match GivenKey::unless_blank(key).map(|key| key.under(KeyCase::Fold)) {
         Some(key) => names::check_key("fairness_key", &key).map(|()| key),
         None => Ok(DEFAULT_CLASS.into()),
     }
 }
 
-/// The key that a control is for, which may be `*`.
+/// The key that a control is for, which may be `*`. It is folded.
 pub fn key(text: &str) -> Result<String, Invalid> {
-    names::settings_key(text)
+    let key = GivenKey::new(text).under(KeyCase::Fold);
+    names::check_settings_key(&key).map(|()| key)
 }

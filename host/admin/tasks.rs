@@ -6,6 +6,9 @@ use super::{Paged, Request, last_of_full, page_size};
 use crate::model::{Hold, Selection, Task, TaskState};
 use crate::{Engine, Result};
 
+/// The payloads of one page of a list. A page always has one task, however large.
+const PAGE_BYTES: i64 = 64 << 20;
+
 /// Shows one task, live or retained.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -78,7 +81,7 @@ pub struct ListTasks {
     pub reason: Option<String>,
     /// Only tasks with a greater id.
     pub after: Option<i64>,
-    /// The most tasks in a page. Default: 100.
+    /// The most tasks in a page, which also ends at 64 MiB of payloads. Default: 100.
     pub limit: Option<u32>,
 }
 
@@ -110,8 +113,12 @@ impl Request for ListTasks {
     async fn run(&self, engine: &Engine) -> Result<TaskPage> {
         let limit = page_size(self.limit)?;
         let page = self.filter().after(self.after.unwrap_or(0)).limit(limit);
-        let tasks = engine.tasks(&page).await?;
-        let after = last_of_full(&tasks, limit).map(|last| last.id);
+        let (tasks, is_cut) = engine.tasks_within(&page, PAGE_BYTES).await?;
+        let last = match is_cut {
+            true => tasks.last(),
+            false => last_of_full(&tasks, limit),
+        };
+        let after = last.map(|last| last.id);
         Ok(TaskPage { tasks, after })
     }
 }

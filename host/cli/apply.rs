@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
+use turnwise::Change;
 use turnwise::admin::{Apply, ManifestFile};
-use turnwise::{Change, KeyChange};
 
 use super::Globals;
 use super::admin::Admin;
@@ -41,9 +41,9 @@ pub async fn run(args: ApplyArgs, globals: &Globals) -> Result<()> {
     })
 }
 
-/// The keys that an apply file names.
-pub fn read_keys(path: &Path) -> Result<Vec<KeyChange>> {
-    Ok(ManifestFile::parse(&read_text(path, MAX_FILE_BYTES)?)?.keys)
+/// What an apply file says.
+pub fn read_file(path: &Path) -> Result<ManifestFile> {
+    Ok(ManifestFile::parse(&read_text(path, MAX_FILE_BYTES)?)?)
 }
 
 impl ApplyArgs {

@@ -43,7 +43,7 @@ pub struct EnqueueArgs {
 }
 
 /// How to read a file of tasks, be they new or as `claim` printed them.
-pub fn layout(columns: &'static [(&'static str, Kind)], limits: &Limits) -> Layout {
+pub fn layout(columns: &'static [(&'static str, Kind)], limits: &Limits) -> Layout<'static> {
     // CSV doubles a payload's quotes, JSON may spend six bytes on a character of error text, and
     // the other fields are small.
     let max_record_bytes = (limits.payload_bytes.saturating_mul(2))

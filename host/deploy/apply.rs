@@ -7,7 +7,8 @@ use super::{Deployment, settings, summarize};
 use crate::Result;
 use crate::model::text::short_digest;
 use crate::model::{
-    Binding, Change, DeploymentSetting, Invalid, KeyChange, KeySettings, Payload, PolicySource,
+    Binding, Change, DeploymentSetting, Invalid, KeyCase, KeyChange, KeySettings, Payload,
+    PolicySource,
 };
 use crate::store::{LastingSettings, Tx};
 
@@ -56,12 +57,28 @@ impl Manifest {
     pub fn keys(&self) -> &[KeyChange] {
         &self.keys
     }
+
+    /// Its keys as they will be stored: under its own `key_case` if it has one, or else under `stored`.
+    fn checked_keys(&self, stored: KeyCase) -> Result<Vec<KeyChange>, Invalid> {
+        let own = self.settings.iter().find_map(DeploymentSetting::key_case);
+        let case = own.unwrap_or(stored);
+        let keys: Vec<_> = self.keys.iter().map(|change| change.under(case)).collect();
+        let mut named = HashSet::new();
+        for change in &keys {
+            change.validate()?;
+            if !named.insert((&change.queue, &change.key)) || change.lasting.is_some() {
+                let allowed = "named once for a queue, and with no expiry";
+                return Err(Invalid::expected("key", allowed, &change.key));
+            }
+        }
+        Ok(keys)
+    }
 }
 
 impl Deployment {
     /// Makes the changes either way, so that a dry run meets the same errors; `commit` keeps them.
     pub async fn apply(&self, manifest: &Manifest, commit: bool) -> Result<Vec<Change>> {
-        let (mut policies, mut slots, mut keys) = (Vec::new(), HashSet::new(), HashSet::new());
+        let (mut policies, mut slots) = (Vec::new(), HashSet::new());
         for source in &manifest.policies {
             let vetted = self.vet(source).await?;
             if !slots.insert((&source.queue, vetted.slot)) {
@@ -74,20 +91,10 @@ impl Deployment {
             }
             policies.push(vetted);
         }
-        for change in &manifest.keys {
-            change.validate()?;
-            if !keys.insert((&change.queue, &change.key)) || change.lasting.is_some() {
-                return Err(Invalid::expected(
-                    "key",
-                    "named once for a queue, and with no expiry",
-                    &change.key,
-                )
-                .into());
-            }
-        }
         let mut tx = self.store.begin_change().await?;
+        let keys = manifest.checked_keys(tx.settings().await?.key_case)?;
         let mut changes = apply_policies(&mut tx, &policies, manifest.prune).await?;
-        changes.extend(apply_keys(&mut tx, &manifest.keys, manifest.prune).await?);
+        changes.extend(apply_keys(&mut tx, &keys, manifest.prune).await?);
         for setting in &manifest.settings {
             changes.extend(settings::set(&mut tx, setting).await?);
         }

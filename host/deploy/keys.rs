@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use super::Deployment;
 use super::bind::check_scope;
 use crate::Result;
-use crate::model::{KeyChange, KeySettings, Layer, Timestamp, names};
+use crate::model::{GivenKey, KeyChange, KeySettings, Layer, Timestamp, names};
 
 impl Deployment {
     pub async fn set_key(&self, change: &KeyChange) -> Result<KeySettings> {
         change.validate()?;
         let mut tx = self.store.begin_change().await?;
+        let change = &change.under(tx.settings().await?.key_case);
         tx.set_key(change).await?;
         let layers = tx
             .layers(change.queue.as_deref(), Some(&change.key))
@@ -27,9 +28,11 @@ impl Deployment {
     }
 
     pub async fn clear_key(&self, key: &str, queue: Option<&str>) -> Result<bool> {
-        let key = names::settings_key(key)?;
+        let key = GivenKey::new(key);
+        names::check_settings_key(key.as_str())?;
         check_scope(queue)?;
         let mut tx = self.store.begin_change().await?;
+        let key = tx.stored_key(&key).await?;
         let cleared = tx.clear_key(queue, &key).await?;
         if cleared {
             tx.commit().await?;

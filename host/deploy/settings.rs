@@ -11,7 +11,10 @@ use std::time::Duration;
 
 use super::{Deployment, lock};
 use crate::Result;
-use crate::model::{Change, DeploymentSetting, DeploymentSettings, EventKind, Settings};
+use crate::model::text::excerpt;
+use crate::model::{
+    Change, DeploymentSetting, DeploymentSettings, EventKind, Invalid, KeyCase, Settings,
+};
 use crate::store::Tx;
 
 /// The retentions that this host was given, by a flag or a builder method.
@@ -151,6 +154,9 @@ pub(super) async fn set(tx: &mut Tx<'_>, setting: &DeploymentSetting) -> Result<
     if !tx.set_setting(setting).await? {
         return Ok(None);
     }
+    if setting.key_case() == Some(KeyCase::Fold) {
+        check_foldable(tx).await?;
+    }
     // Setting a retention to its default is a change too: no host raises it any more.
     let from = before.filter(|old| old != setting).map(|old| old.value());
     let note = format!("was {}", from.as_deref().unwrap_or("not set"));
@@ -162,6 +168,19 @@ pub(super) async fn set(tx: &mut Tx<'_>, setting: &DeploymentSetting) -> Result<
         from,
         to: Some(setting.value()),
     }))
+}
+
+/// A key with capitals would merge with its twin in lower case, or be cut off from its new tasks.
+async fn check_foldable(tx: &mut Tx<'_>) -> Result<()> {
+    let Some(key) = tx.key_with_capitals().await? else {
+        return Ok(());
+    };
+    let problem = format!(
+        "`fold` would merge the key `{}` into `{}`; first end its tasks and clear its settings",
+        excerpt(&key),
+        excerpt(&key.to_ascii_lowercase()),
+    );
+    Err(Invalid::new("key_case", problem).into())
 }
 
 async fn log_change(tx: &mut Tx<'_>, setting: &DeploymentSetting, note: &str) -> Result<()> {

@@ -25,11 +25,20 @@ impl Engine {
 
     /// The selected tasks, by id. Page with [`Selection::limit`] and [`Selection::after`].
     pub async fn tasks(&self, selection: &Selection) -> Result<Vec<Task>> {
+        Ok(self.tasks_within(selection, i64::MAX).await?.0)
+    }
+
+    /// The first of the selected tasks, whose payloads fit in `max_bytes`, and whether any did not.
+    pub(crate) async fn tasks_within(
+        &self,
+        selection: &Selection,
+        max_bytes: i64,
+    ) -> Result<(Vec<Task>, bool)> {
         selection.validate()?;
         let mut tx = self.0.store.begin_unpinned().await?;
-        let tasks = tx.list(selection, true).await?;
+        let listed = tx.list(selection, max_bytes).await?;
         tx.commit().await?;
-        Ok(tasks)
+        Ok(listed)
     }
 
     /// Up to `limit` events after the cursor `after`; start with 0. A reader that passes the last

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::{Invalid, duration, parse_duration};
+use super::{Invalid, KeyCase, duration, parse_duration};
 
 /// What every host follows. [`Engine::set_setting`](crate::Engine::set_setting) changes one.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -19,6 +19,9 @@ pub struct DeploymentSettings {
     /// Whether an enqueue may send `NOTIFY`. Without it, two-phase commit works, and waiting
     /// workers find new tasks by polling. Default: yes.
     pub notify: bool,
+    /// Whether fairness keys that differ in case are different keys. It cannot return to folding
+    /// while a live task or a key's settings have a key with capitals. Default: fold.
+    pub key_case: KeyCase,
 }
 
 impl Default for DeploymentSettings {
@@ -27,6 +30,7 @@ impl Default for DeploymentSettings {
             retention: Duration::from_hours(24),
             event_retention: Duration::from_hours(24),
             notify: true,
+            key_case: KeyCase::Fold,
         }
     }
 }
@@ -38,6 +42,7 @@ impl DeploymentSettings {
             DeploymentSetting::Retention(self.retention),
             DeploymentSetting::EventRetention(self.event_retention),
             DeploymentSetting::Notify(self.notify),
+            DeploymentSetting::KeyCase(self.key_case),
         ]
     }
 
@@ -57,6 +62,8 @@ pub enum DeploymentSetting {
     EventRetention(Duration),
     /// [`DeploymentSettings::notify`].
     Notify(bool),
+    /// [`DeploymentSettings::key_case`].
+    KeyCase(KeyCase),
 }
 
 impl DeploymentSetting {
@@ -74,7 +81,16 @@ impl DeploymentSetting {
             Self::Retention(_) => Self::Retention(parse_duration(name, value)?),
             Self::EventRetention(_) => Self::EventRetention(parse_duration(name, value)?),
             Self::Notify(_) => Self::Notify(parse_switch(name, value)?),
+            Self::KeyCase(_) => Self::KeyCase(value.parse()?),
         })
+    }
+
+    /// Its value, if this is the setting `key_case`.
+    pub fn key_case(&self) -> Option<KeyCase> {
+        match self {
+            Self::KeyCase(case) => Some(*case),
+            _ => None,
+        }
     }
 
     pub(crate) fn name(&self) -> &'static str {
@@ -82,6 +98,7 @@ impl DeploymentSetting {
             Self::Retention(_) => "retention",
             Self::EventRetention(_) => "event_retention",
             Self::Notify(_) => "notify",
+            Self::KeyCase(_) => "key_case",
         }
     }
 
@@ -90,6 +107,7 @@ impl DeploymentSetting {
         match self {
             Self::Retention(span) | Self::EventRetention(span) => in_one_unit(*span),
             Self::Notify(on) => if *on { "on" } else { "off" }.into(),
+            Self::KeyCase(case) => case.to_string(),
         }
     }
 
@@ -98,7 +116,7 @@ impl DeploymentSetting {
             Self::Retention(span) | Self::EventRetention(span) => {
                 duration::check(self.name(), *span, Duration::ZERO)
             }
-            Self::Notify(_) => Ok(()),
+            Self::Notify(_) | Self::KeyCase(_) => Ok(()),
         }
     }
 }

@@ -139,7 +139,7 @@ pub(crate) fn check_positive(field: &str, duration: Duration) -> Result<(), Inva
 
 /// Reads a time as RFC 3339, Postgres, PHP, Python or JavaScript writes it, to the microsecond.
 /// It must have a zone.
-pub(crate) fn parse_time(field: &str, text: &str) -> Result<Timestamp, Invalid> {
+pub fn parse_time(field: &str, text: &str) -> Result<Timestamp, Invalid> {
     let mut time = text.trim();
     // JavaScript adds the zone's name in brackets.
     if let Some((before, _)) = time.split_once(" (").filter(|_| time.ends_with(')')) {

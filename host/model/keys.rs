@@ -3,7 +3,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Invalid, Limits, Payload, Rate, Setting, Timestamp, duration, names};
+use super::{
+    GivenKey, Invalid, KeyCase, Limits, Payload, Rate, Setting, Timestamp, duration, names,
+};
 
 /// The caps that a key may have.
 pub(crate) const CAPS: RangeInclusive<u32> = 1..=1_000_000;
@@ -12,7 +14,9 @@ pub(crate) const CAPS: RangeInclusive<u32> = 1..=1_000_000;
 #[derive(Debug, Clone, PartialEq)]
 #[must_use]
 pub struct KeyChange {
+    /// As it is stored: folded, unless [`under`](Self::under) has said otherwise.
     pub(crate) key: String,
+    pub(crate) given_key: GivenKey,
     pub(crate) queue: Option<String>,
     pub(crate) settings: Vec<Setting>,
     pub(crate) lasting: Option<Duration>,
@@ -21,9 +25,10 @@ pub struct KeyChange {
 impl KeyChange {
     /// Changes `key` on each queue separately. The key `*` gives every key's defaults.
     pub fn new(key: impl AsRef<str>) -> Self {
-        let key = names::normalize_key(key.as_ref()).unwrap_or_default();
+        let given_key = GivenKey::new(key.as_ref());
         Self {
-            key,
+            key: given_key.under(KeyCase::Fold),
+            given_key,
             queue: None,
             settings: Vec::new(),
             lasting: None,
@@ -71,6 +76,14 @@ impl KeyChange {
         }
     }
 
+    /// The change as a deployment with this setting stores it.
+    pub(crate) fn under(&self, case: KeyCase) -> Self {
+        Self {
+            key: self.given_key.under(case),
+            ..self.clone()
+        }
+    }
+
     fn with(mut self, setting: Setting) -> Self {
         self.settings
             .retain(|earlier| earlier.field() != setting.field());
@@ -80,7 +93,7 @@ impl KeyChange {
 
     /// Checks every field, as making the change does.
     pub fn validate(&self) -> Result<(), Invalid> {
-        names::settings_key(&self.key)?;
+        names::check_settings_key(&self.key)?;
         self.queue
             .iter()
             .try_for_each(|queue| names::check_name("queue", queue))?;

@@ -39,13 +39,7 @@ pub(crate) fn check_text(field: &str, text: &str, max_characters: usize) -> Resu
     Ok(())
 }
 
-/// The key as it is stored; `None` when blank. Only A to Z are folded, so that no locale or version
-/// of Unicode can make Rust and Postgres differ.
-pub(crate) fn normalize_key(key: &str) -> Option<String> {
-    Some(key.trim_ascii().to_ascii_lowercase()).filter(|key| !key.is_empty())
-}
-
-/// Checks a normalized fairness key.
+/// Checks a trimmed fairness key.
 pub(crate) fn check_key(field: &str, key: &str) -> Result<(), Invalid> {
     if !(1..=MAX_KEY_BYTES).contains(&key.len()) || key.contains(char::is_control) {
         let allowed = format_args!("1 to {MAX_KEY_BYTES} bytes of text without control characters");
@@ -69,20 +63,24 @@ pub(crate) fn key_from_json(field: &str, json: &str) -> Result<String, Invalid> 
         .map_err(|_| Invalid::expected(field, "a string or a whole number", json))
 }
 
-/// Normalizes and checks the key that a setting is for, which may be `*`.
-pub(crate) fn settings_key(key: &str) -> Result<String, Invalid> {
-    let key = normalize_key(key).unwrap_or_default();
-    if key != EVERY_KEY {
-        check_key("key", &key)?;
+/// Checks the key that a setting is for, which may be `*`.
+pub(crate) fn check_settings_key(key: &str) -> Result<(), Invalid> {
+    match key {
+        EVERY_KEY => Ok(()),
+        key => check_key("key", key),
     }
-    Ok(key)
+}
+
+pub(super) fn check_requirement_count(count: usize) -> Result<(), Invalid> {
+    if count > MAX_REQUIREMENTS {
+        let allowed = format_args!("at most {MAX_REQUIREMENTS} capabilities");
+        return Err(Invalid::expected("requires", allowed, count));
+    }
+    Ok(())
 }
 
 pub(crate) fn check_requirements(requires: &[String]) -> Result<(), Invalid> {
-    if requires.len() > MAX_REQUIREMENTS {
-        let allowed = format_args!("at most {MAX_REQUIREMENTS} capabilities");
-        return Err(Invalid::expected("requires", allowed, requires.len()));
-    }
+    check_requirement_count(requires.len())?;
     requires
         .iter()
         .try_for_each(|name| check_capability("requires", name))

@@ -1,4 +1,4 @@
-use super::{Invalid, TaskState, names};
+use super::{GivenKey, Invalid, TaskState, names};
 
 /// Which tasks to list, cancel or redrive. A task must meet every condition that is set.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -7,7 +7,7 @@ pub struct Selection {
     pub(crate) ids: Option<Vec<i64>>,
     pub(crate) queue: Option<String>,
     pub(crate) state: Option<TaskState>,
-    pub(crate) key: Option<String>,
+    pub(crate) key: Option<GivenKey>,
     pub(crate) reason: Option<String>,
     pub(crate) after: i64,
     /// The highest id that a cancel or a redrive goes on to, once it has begun.
@@ -48,7 +48,7 @@ impl Selection {
     /// Only tasks with this fairness key; `__default__` selects those without one.
     pub fn key(self, key: impl AsRef<str>) -> Self {
         Self {
-            key: Some(names::normalize_key(key.as_ref()).unwrap_or_default()),
+            key: Some(GivenKey::new(key.as_ref())),
             ..self
         }
     }
@@ -86,7 +86,7 @@ impl Selection {
             .try_for_each(|queue| names::check_name("queue", queue))?;
         self.key
             .iter()
-            .try_for_each(|key| names::check_key("key", key))?;
+            .try_for_each(|key| names::check_key("key", key.as_str()))?;
         self.reason
             .iter()
             .try_for_each(|reason| names::check_text("reason", reason, 8192))

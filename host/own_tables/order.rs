@@ -2,11 +2,11 @@
 
 use super::Loaded;
 use crate::model::duration::unix_millis;
-use crate::model::{names, seed};
+use crate::model::{GivenKey, names, seed};
 use crate::policy::{
     Batch, BatchBuilder, BatchClass, Candidate, Interface, MAX_ITEMS, Sandbox, Window,
 };
-use crate::{DEFAULT_CLASS, Invalid, Result, Timestamp};
+use crate::{DEFAULT_CLASS, Invalid, KeyCase, Result, Timestamp};
 
 /// An `ordering` policy, such as `php-compat`. Clones share it.
 #[derive(Debug, Clone)]
@@ -86,7 +86,8 @@ impl ReadyTask {
 
     /// The tenant. It is trimmed and lower-cased; a blank key counts as not set.
     pub fn fairness_key(mut self, key: impl AsRef<str>) -> Self {
-        self.class.key = names::normalize_key(key.as_ref()).unwrap_or_else(|| DEFAULT_CLASS.into());
+        let key = GivenKey::unless_blank(key.as_ref());
+        self.class.key = key.map_or(DEFAULT_CLASS.into(), |key| key.under(KeyCase::Fold));
         self
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::{DEFAULT_CLASS, Invalid, duration, names};
+use crate::model::{DEFAULT_CLASS, GivenKey, Invalid, KeyCase, duration, names};
 
 /// A task to simulate. Its times count from the start of the workload.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -15,7 +15,9 @@ pub struct Arrival {
     pub(super) weight: u16,
     pub(super) deadline: Option<Duration>,
     pub(super) failures: u32,
+    /// Folded, unless [`under`](Self::under) has said otherwise.
     key: Option<String>,
+    given_key: Option<GivenKey>,
 }
 
 impl Arrival {
@@ -33,6 +35,7 @@ impl Arrival {
             deadline: None,
             failures: 0,
             key: None,
+            given_key: None,
         }
     }
 
@@ -49,10 +52,16 @@ impl Arrival {
         Self { priority, ..self }
     }
 
-    /// The tenant. It is trimmed and lower-cased; blank means none.
+    /// The tenant. It is trimmed, and lower-cased unless the simulation's
+    /// [`key_case`](super::Simulation::key_case) is exact. Blank means none.
     pub fn fairness_key(self, key: impl AsRef<str>) -> Self {
+        let given_key = GivenKey::unless_blank(key.as_ref());
+        Self { given_key, ..self }.under(KeyCase::Fold)
+    }
+
+    pub(super) fn under(self, case: KeyCase) -> Self {
         Self {
-            key: names::normalize_key(key.as_ref()),
+            key: self.given_key.as_ref().map(|key| key.under(case)),
             ..self
         }
     }

@@ -36,12 +36,16 @@ mod report;
 mod supervised;
 mod world;
 
+use std::borrow::Cow;
+
 pub use arrival::Arrival;
 pub use comparison::{Comparison, PolicyRun};
 pub use figures::Figures;
 pub use replay::{Execution, Replay};
 
-use crate::model::{Controls, DEFAULT_QUEUE, Invalid, KeyChange, Layer, PolicySlot, names};
+use crate::model::{
+    Controls, DEFAULT_QUEUE, Invalid, KeyCase, KeyChange, Layer, PolicySlot, names,
+};
 use crate::policy::{Builtin, Policy, Sandbox};
 use crate::{Error, Result};
 use supervised::Supervised;
@@ -56,6 +60,7 @@ pub struct Simulation {
     queue: String,
     retry: Option<Policy>,
     keys: Vec<KeyChange>,
+    key_case: KeyCase,
 }
 
 impl Simulation {
@@ -67,6 +72,7 @@ impl Simulation {
             queue: DEFAULT_QUEUE.into(),
             retry: None,
             keys: Vec::new(),
+            key_case: KeyCase::Fold,
         }
     }
 
@@ -97,6 +103,11 @@ impl Simulation {
         self
     }
 
+    /// How the keys of tasks and of settings are compared. Default: folded.
+    pub fn key_case(self, key_case: KeyCase) -> Self {
+        Self { key_case, ..self }
+    }
+
     /// Runs `workload`, which need not be sorted, under an ordering or a sharing policy.
     /// The same input gives the same replay.
     pub async fn run(&self, fairness: &Policy, workload: &[Arrival]) -> Result<Replay> {
@@ -116,9 +127,16 @@ impl Simulation {
             return Err(Invalid::new("retry", "must be a retry policy").into());
         }
         let controls = self.controls()?;
-        World::new(self, &controls, workload, kind, fairness, retry)
-            .run()
-            .await
+        World::new(
+            self,
+            &controls,
+            &self.keyed(workload),
+            kind,
+            fairness,
+            retry,
+        )
+        .run()
+        .await
     }
 
     /// Runs `workload` under each of `policies`, which come with the labels to show them by.
@@ -130,11 +148,22 @@ impl Simulation {
         if policies.is_empty() {
             return Err(Invalid::new("policies", "must not be empty").into());
         }
-        let mut comparison = Comparison::new(workload, self.workers);
+        let mut comparison = Comparison::new(&self.keyed(workload), self.workers);
         for (label, policy) in policies {
             comparison.add(label.clone(), self.run(policy, workload).await?);
         }
         Ok(comparison)
+    }
+
+    /// `workload` with its keys as a deployment would store them.
+    fn keyed<'a>(&self, workload: &'a [Arrival]) -> Cow<'a, [Arrival]> {
+        match self.key_case {
+            KeyCase::Fold => workload.into(),
+            case => workload
+                .iter()
+                .map(|task| task.clone().under(case))
+                .collect(),
+        }
     }
 
     async fn retry_policy(&self) -> Result<Policy> {
@@ -155,7 +184,7 @@ impl Simulation {
             if change.queue.as_ref().is_none_or(|name| *name == self.queue) {
                 layers.extend(change.settings.iter().map(|setting| Layer {
                     queue: change.queue.clone(),
-                    key: change.key.clone(),
+                    key: change.given_key.under(self.key_case),
                     setting: setting.clone(),
                     expires_at: None,
                 }));

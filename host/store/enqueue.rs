@@ -5,7 +5,7 @@ use sqlx::{PgConnection, Postgres, Row, Transaction};
 use super::rows::column;
 use super::{Statement, Store, Tx, sql};
 use crate::model::duration::interval;
-use crate::model::{Enqueued, Invalid, NewTask};
+use crate::model::{Enqueued, GivenKey, Invalid, NewTask};
 use crate::{Error, Result};
 
 /// One statement's share of a batch, which bounds the memory that Postgres needs for it.
@@ -69,7 +69,12 @@ impl Store {
                 "priorities",
                 sparse(tasks, |task| task.priority.map(i16::from)),
             )
-            .bind("keys", sparse(tasks, |task| task.fairness_key.as_deref()))
+            .bind(
+                "keys",
+                sparse(tasks, |task| {
+                    task.fairness_key.as_ref().map(GivenKey::as_str)
+                }),
+            )
             .bind("weights", sparse(tasks, weight))
             .bind("requirements", sparse(tasks, requires))
             .bind("available_ats", sparse(tasks, |task| task.available_at))

@@ -16,13 +16,14 @@ impl Tx<'_> {
         through: i64,
         limit: u32,
     ) -> Result<Vec<(i64, u64)>> {
+        let key = self.selected_key(selection).await?;
         let query = sql!("tasks/page")
             .bind("after", selection.after)
             .bind("through", through)
             .bind("states", column(states, |state| state.as_str()))
             .bind("ids", &selection.ids)
             .bind("queue", &selection.queue)
-            .bind("key", &selection.key)
+            .bind("key", key)
             .bind("reason", &selection.reason)
             .bind("limit", i64::from(limit));
         self.all(query, |row| Ok((row.try_get("id")?, count(row, "bytes")?)))

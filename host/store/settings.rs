@@ -6,7 +6,7 @@ use sqlx::Row;
 
 use super::{Result, Tx, sql};
 use crate::model::duration::interval;
-use crate::model::{DeploymentSetting, DeploymentSettings};
+use crate::model::{DeploymentSetting, DeploymentSettings, GivenKey, KeyCase, Selection};
 
 impl Tx<'_> {
     pub async fn settings(&mut self) -> Result<DeploymentSettings> {
@@ -19,21 +19,51 @@ impl Tx<'_> {
             retention: span("retention_us")?,
             event_retention: span("event_retention_us")?,
             notify: row.try_get("notify")?,
+            key_case: match row.try_get("fold_keys")? {
+                true => KeyCase::Fold,
+                false => KeyCase::Exact,
+            },
         })
+    }
+
+    /// `key` as this deployment stores it. Only a key with capitals costs a query.
+    pub async fn stored_key(&mut self, key: &GivenKey) -> Result<String> {
+        let folded = key.under(KeyCase::Fold);
+        if folded == key.as_str() {
+            return Ok(folded);
+        }
+        Ok(key.under(self.settings().await?.key_case))
+    }
+
+    /// The key that `selection` asks for, as this deployment stores it.
+    pub(super) async fn selected_key(&mut self, selection: &Selection) -> Result<Option<String>> {
+        match &selection.key {
+            Some(key) => self.stored_key(key).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Any key of a live task or of a setting that folding would change.
+    pub async fn key_with_capitals(&mut self) -> Result<Option<String>> {
+        let query = sql!("settings/key_with_capitals");
+        Ok(self.all(query, |row| row.try_get("key")).await?.pop())
     }
 
     /// Returns whether that was not yet set to this value.
     pub async fn set_setting(&mut self, setting: &DeploymentSetting) -> Result<bool> {
-        let (mut retention, mut event_retention, mut notify) = (None, None, None);
+        let (mut retention, mut event_retention) = (None, None);
+        let (mut notify, mut fold_keys) = (None, None);
         match *setting {
             DeploymentSetting::Retention(span) => retention = Some(interval(span)),
             DeploymentSetting::EventRetention(span) => event_retention = Some(interval(span)),
             DeploymentSetting::Notify(on) => notify = Some(on),
+            DeploymentSetting::KeyCase(case) => fold_keys = Some(case == KeyCase::Fold),
         }
         let query = sql!("settings/set")
             .bind("retention", retention)
             .bind("event_retention", event_retention)
-            .bind("notify", notify);
+            .bind("notify", notify)
+            .bind("fold_keys", fold_keys);
         Ok(self.run(query).await? > 0)
     }
 

@@ -1,6 +1,7 @@
 //! Finds and locks tasks.
 
 use sqlx::Row;
+use sqlx::postgres::PgRow;
 
 use super::{Result, TaskRow, Tx, sql};
 use crate::model::{Selection, Task, TaskState, Timestamp};
@@ -29,22 +30,32 @@ impl Tx<'_> {
         self.one(sql!("tasks/last_id")).await?.try_get("id")
     }
 
-    /// The selected tasks by id; finished ones only if `finished`.
-    pub async fn list(&mut self, selection: &Selection, finished: bool) -> Result<Vec<Task>> {
+    /// The selected tasks by id, as many as have payloads of `max_bytes` together and always one.
+    /// Also says whether that bound left any out.
+    pub async fn list(
+        &mut self,
+        selection: &Selection,
+        max_bytes: i64,
+    ) -> Result<(Vec<Task>, bool)> {
         let wants_finished = selection
             .state
             .map(|state| matches!(state, TaskState::Done | TaskState::Cancelled));
+        let key = self.selected_key(selection).await?;
         let query = sql!("tasks/list")
             .bind("after", selection.after)
             .bind("ids", &selection.ids)
             .bind("queue", &selection.queue)
-            .bind("key", &selection.key)
+            .bind("key", key)
             .bind("state", selection.state.map(TaskState::as_str))
             .bind("reason", &selection.reason)
             .bind("limit", selection.limit.map(i64::from))
             .bind("live", wants_finished != Some(true))
-            .bind("finished", finished && wants_finished != Some(false));
-        self.all(query, TaskRow::read_task).await
+            .bind("finished", wants_finished != Some(false))
+            .bind("max_bytes", max_bytes);
+        let read = |row: &PgRow| Ok((TaskRow::read_task(row)?, row.try_get("is_followed")?));
+        let rows: Vec<(Task, bool)> = self.all(query, read).await?;
+        let is_cut = rows.last().is_some_and(|(_, is_followed)| *is_followed);
+        Ok((rows.into_iter().map(|(task, _)| task).collect(), is_cut))
     }
 
     /// Ready tasks whose deadline has passed, by deadline and id, from after `after`.

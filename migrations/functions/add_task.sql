@@ -7,10 +7,18 @@ LANGUAGE plpgsql AS $$
 DECLARE
     moment constant timestamptz := turnwise.now();
     priority constant smallint := coalesce(task.priority, 5);
-    class_key constant text := coalesce(task.key, '__default__');
+    class_key text := coalesce(task.key, '__default__');
     requires constant text[] := coalesce(string_to_array(task.requires, ','), '{}');
     available_at constant timestamptz := coalesce(task.available_at, moment + task.delay, moment);
 BEGIN
+    -- Under the collation "C", only A to Z are folded. Most keys have none, and need no query.
+    IF task.key <> lower(task.key COLLATE "C") THEN
+        IF (SELECT fold_keys FROM turnwise.deployment WHERE singleton) THEN
+            task.key := lower(task.key COLLATE "C");
+            class_key := task.key;
+        END IF;
+    END IF;
+
     -- A child takes its id in add_tasks, so that none is skipped.
     id := CASE WHEN task.parent IS NULL THEN nextval('turnwise.task_ids') END;
     duplicate := false;

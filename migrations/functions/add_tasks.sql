@@ -41,6 +41,13 @@ BEGIN
         END IF;
     END IF;
 
+    -- Under the collation "C", only A to Z are folded. Most keys have none, and need no query.
+    IF array_to_string(keys, '') COLLATE "C" ~ '[A-Z]' THEN
+        IF (SELECT fold_keys FROM turnwise.deployment WHERE singleton) THEN
+            keys := ARRAY(SELECT lower(keys[i] COLLATE "C") FROM generate_series(1, cardinality(keys)) AS i);
+        END IF;
+    END IF;
+
     new_ids := ARRAY(SELECT nextval('turnwise.task_ids') FROM generate_series(1, cardinality(types)));
     ids := new_ids;
 

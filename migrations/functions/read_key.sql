@@ -1,12 +1,12 @@
 -- Reads a fairness key as host/model/names.rs does. A blank one gives NULL.
+-- It keeps its case, which add_task and add_tasks fold if the deployment says so.
 CREATE OR REPLACE FUNCTION turnwise.read_key(field text, value json) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
     key text COLLATE "C";
 BEGIN
     IF json_typeof(value) = 'string' THEN
-        -- Under the collation "C", only A to Z are folded.
-        key := lower(btrim(value #>> '{}', E' \t\n\f\r') COLLATE "C");
+        key := btrim(value #>> '{}', E' \t\n\f\r');
     ELSIF value::text ~ '^-?[0-9]+(?:\.0+)?$' THEN
         key := split_part(value::text, '.', 1);
     ELSE

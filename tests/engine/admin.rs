@@ -206,3 +206,21 @@ async fn applying_thousands_of_keys_takes_a_few_statements() {
     assert_eq!(keys.len(), 6001);
     assert_eq!((keys[0].paused, keys[0].weight), (Some(true), None));
 }
+
+#[tokio::test]
+async fn a_page_of_tasks_ends_at_64_mib_of_payloads_and_always_has_one() {
+    let harness = Harness::new().await;
+    harness.fill(job("a"), 4).await;
+    let sizes = "UPDATE turnwise.tasks SET payload = '\"' || repeat('x', 
+        CASE id WHEN 2 THEN 64 << 20 ELSE 10 END) || '\"'";
+    harness.sql(sizes).await;
+
+    let (mut next, mut pages) = (Some(ListTasks::default()), Vec::new());
+    while let Some(request) = next {
+        let page = request.run(&harness).await.unwrap();
+        pages.push(Vec::from_iter(page.tasks.iter().map(|task| task.id)));
+        next = request.next_page(&page);
+    }
+
+    assert_eq!(pages, [vec![1], vec![2], vec![3, 4]]);
+}

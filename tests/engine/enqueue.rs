@@ -383,3 +383,13 @@ async fn two_engines_share_a_database_with_an_application_and_no_superuser() {
         before
     );
 }
+
+#[test]
+fn too_many_requirements_are_refused_as_they_are_read() {
+    let json = serde_json::json!({"type": "t", "requires": vec!["x"; 17]});
+    let refusal = NewTask::from_json(&json.to_string()).unwrap_err();
+    assert_eq!(
+        refusal.to_string(),
+        "requires: must be at most 16 capabilities, got `17`"
+    );
+}

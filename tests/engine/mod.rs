@@ -5,6 +5,7 @@ mod controls;
 mod database;
 mod enqueue;
 mod fairness;
+mod key_case;
 mod later_releases;
 mod leases;
 mod lifecycle;

@@ -1,9 +1,11 @@
 //! What upkeep keeps bounded.
 
-use turnwise::policy::Builtin;
-use turnwise::{Claim, Failure, KeyChange, Task, TaskState};
+use std::time::Duration;
 
-use crate::support::harness::{Harness, job};
+use turnwise::policy::Builtin;
+use turnwise::{Claim, EventKind, Failure, KeyChange, Task, TaskState};
+
+use crate::support::harness::{Harness, eventually, job};
 
 const BOOKKEEPING: [&str; 12] = [
     "markers",
@@ -101,5 +103,45 @@ async fn claims_on_unused_queues_leave_nothing_behind() {
     assert_eq!(
         harness.rows_in("queues").await + harness.rows_in("claim_requests").await,
         0
+    );
+}
+
+#[tokio::test]
+async fn a_lease_that_runs_out_during_a_flood_of_deadlines_does_not_wait_for_its_end() {
+    let harness = Harness::new().await;
+    harness.enqueue(&job("a")).await.unwrap();
+    harness.take_one().await;
+    let overdue = job("b").queue("other").expires_in(Duration::from_secs(1));
+    harness.fill(overdue, 2500).await;
+    harness.advance(2).await;
+    let turnstile = "
+        CREATE TABLE turnwise.turnstile ();
+        CREATE FUNCTION turnwise.pass() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN PERFORM FROM turnwise.turnstile; RETURN NULL; END';
+        CREATE TRIGGER pass AFTER UPDATE ON turnwise.tasks EXECUTE FUNCTION turnwise.pass()";
+    harness.sql(turnstile).await;
+    let mut closed = harness.pool().begin().await.unwrap();
+    let close = sqlx::raw_sql(harness.in_schema("LOCK turnwise.turnstile"));
+    close.execute(&mut *closed).await.unwrap();
+
+    let expire_meanwhile = async {
+        let waiting =
+            "SELECT FROM pg_locks WHERE relation = 'turnwise.turnstile'::regclass AND NOT granted";
+        eventually("the scan is parking", async || {
+            !harness.sql(waiting).await.is_empty()
+        })
+        .await;
+        harness.advance(60).await;
+        closed.rollback().await.unwrap();
+    };
+    tokio::join!(harness.scan(), expire_meanwhile).0.unwrap();
+
+    let events = harness.events(0, 10_000).await.unwrap();
+    let taken_back = events
+        .iter()
+        .position(|event| event.kind == EventKind::Failed);
+    assert!(
+        taken_back.is_some_and(|place| place < 1500),
+        "{taken_back:?}"
     );
 }

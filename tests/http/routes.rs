@@ -2,6 +2,7 @@
 
 use reqwest::Method;
 use serde_json::{Value, json};
+use turnwise::{DeploymentSetting, KeyCase};
 
 use super::{CLAIMS, Client, TASKS, send};
 use crate::support::harness::{Harness, job};
@@ -317,4 +318,34 @@ async fn every_operation_in_the_document_is_routed() {
     assert_eq!(document["servers"], json!([{"url": "/sites/main"}]));
     let schemas = &document["components"]["schemas"];
     assert_eq!(schemas["FailRequest"]["required"], json!(["execution_id"]));
+}
+
+#[tokio::test]
+async fn a_key_set_on_the_queue_star_is_set_on_every_queue() {
+    let engine = Harness::new().await;
+    let api = Client::of(&engine);
+    engine.enqueue(&job("acme")).await.unwrap();
+    let request = |method| api.request(method, "/v1/queues/*/keys/acme");
+
+    let set = send(request(Method::PUT).json(&json!({"paused": true}))).await;
+    assert_eq!(set.ok()["queue"], Value::Null);
+    assert!(api.claim(json!({})).await.is_empty());
+
+    send(request(Method::DELETE)).await.ok();
+    assert_eq!(api.claim(json!({})).await.len(), 1);
+}
+
+#[tokio::test]
+async fn an_enqueue_reads_what_postgres_prints_and_follows_key_case() {
+    let engine = Harness::new().await;
+    let api = Client::of(&engine);
+    let exact = DeploymentSetting::KeyCase(KeyCase::Exact);
+    engine.set_setting(exact).await.unwrap();
+    let task = json!({"type": "t", "fairness_key": "auth0|5F7c", "available_at": "2030-01-31 09:00:00+00"});
+
+    api.post(TASKS, json!({"tasks": [task]})).await.ok();
+
+    let task = api.get("/v1/tasks/1").await.ok();
+    assert_eq!(task["fairness_key"], "auth0|5F7c");
+    assert_eq!(task["available_at"], "2030-01-31T09:00:00Z");
 }

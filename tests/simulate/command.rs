@@ -162,3 +162,49 @@ async fn what_record_writes_simulate_reads() {
         json!([[null, 0.25], ["acme", 3.0]])
     );
 }
+
+#[test]
+fn a_log_runs_as_it_comes_once_its_columns_are_named() {
+    let csv = "job,User,type,Submit Time,elapsed\n\
+        1,ann,9,2019-01-01 23:59:50,100.0\n2,bob,9,2019-01-02 00:00:20,5\n";
+    let json = r#"{"User": "ann", "submitTime": "2019-01-01T23:59:50Z", "elapsed": 100}
+        {"User": "bob", "submitTime": "2019-01-02T00:00:20Z", "elapsed": 5, "run_s": 1}"#;
+    let columns = "--policy fair-share --json --column at_s=submit_time --column run_s=elapsed";
+    for log in [csv, json] {
+        let words = format!("{columns} --column fairness_key=user --column type=user");
+        let items = simulate(&words, log).items();
+        assert_eq!(
+            pick(&items, &["fairness_key", "wait_max_s", "run_s"]),
+            json!([["ann", 0.0, 100.0], ["bob", 70.0, 5.0]])
+        );
+    }
+    for (column, phrase) in [
+        ("fairness_key=usr", "no value in the column `usr`"),
+        ("tenant=user", "the fields are at_s"),
+        ("user", "FIELD=NAME"),
+        ("run_s=job", "names run_s twice"),
+    ] {
+        simulate(&format!("{columns} --column {column}"), csv).refused(2, &[phrase]);
+    }
+    simulate("--policy fair-share", csv).refused(2, &["line 2", "--column at_s=NAME"]);
+}
+
+#[test]
+fn keys_and_their_settings_follow_key_case() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(
+        &file,
+        "[settings]\nkey_case = \"exact\"\n[keys.A]\npaused = true",
+    )
+    .unwrap();
+    let done = |flags: &str| {
+        let words = format!(
+            "--policy fair-share --json --keys {}{flags}",
+            file.path().display()
+        );
+        let items = simulate(&words, "at_s,run_s,fairness_key\n0,1,A\n0,1,a\n").items();
+        pick(&items, &["fairness_key", "done"])
+    };
+    assert_eq!(done(""), json!([["A", 0], ["a", 1]]));
+    assert_eq!(done(" --key-case fold"), json!([["a", 0]]));
+}

@@ -3,10 +3,11 @@
 use serde_json::value::{RawValue, to_raw_value};
 use turnwise::text::excerpt;
 
+use super::number::Numbers;
 use super::record::without_position;
 
 /// How to read the cells of a column.
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 pub enum Kind {
     Text,
     /// A number that may have a fraction. Anything else is passed on as text, for the caller to refuse.
@@ -21,10 +22,10 @@ pub enum Kind {
 
 impl Kind {
     /// Reads a trimmed cell that is not empty.
-    pub(super) fn read(self, cell: &str) -> Result<Box<RawValue>, String> {
+    pub(super) fn read(self, cell: &str, numbers: &mut Numbers) -> Result<Box<RawValue>, String> {
         let as_json = || RawValue::from_string(cell.to_owned());
         match self {
-            Self::Number | Self::Whole => match self.number(cell)? {
+            Self::Number | Self::Whole => match numbers.read(cell, matches!(self, Self::Whole))? {
                 Some(digits) => RawValue::from_string(digits),
                 None => to_raw_value(cell),
             },
@@ -41,38 +42,6 @@ impl Kind {
             Self::Text => to_raw_value(cell),
         }
         .map_err(|error| format!("invalid JSON: {}", without_position(&error)))
-    }
-
-    /// The JSON form of a number as spreadsheets write it: `+5`, `5.00`, `0,5`, `1 000` or `1.5E+03`.
-    fn number(self, cell: &str) -> Result<Option<String>, String> {
-        let doubtful_marks: &[char] = if matches!(self, Self::Whole) {
-            &[',', '.']
-        } else {
-            &[',']
-        };
-        if let Some((whole, rest)) = cell.split_once(doubtful_marks)
-            && matches!(whole.parse(), Ok(1..=999_u16))
-            && is_group(rest)
-        {
-            let smaller = match self {
-                Self::Whole => whole.to_owned(),
-                _ => format!("{whole}.{rest}"),
-            };
-            return Err(format!(
-                "{cell} is ambiguous; write {whole}{rest} or {smaller}"
-            ));
-        }
-        let mut cell = cell.replacen(',', ".", 1);
-        let whole = cell.split('.').next().unwrap_or_default();
-        if whole.split(char::is_whitespace).skip(1).all(is_group) {
-            cell.retain(|c| !c.is_whitespace());
-        }
-        // Whole numbers first, since a float would round a large id.
-        if let Ok(whole) = cell.parse::<i128>() {
-            return Ok(Some(whole.to_string()));
-        }
-        let number = cell.parse::<f64>().ok().filter(|number| number.is_finite());
-        Ok(number.map(|number| number.to_string()))
     }
 }
 
@@ -107,11 +76,6 @@ fn array_items(cell: &str) -> Result<Vec<String>, String> {
     items.unwrap_or(Ok(Vec::new())).map_err(|_| refusal())
 }
 
-/// Whether `digits` could follow a thousands separator.
-fn is_group(digits: &str) -> bool {
-    digits.len() == 3 && digits.bytes().all(|byte| byte.is_ascii_digit())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -128,10 +92,16 @@ mod tests {
             ("['gpu', 'eu west']", r#"["gpu","eu west"]"#),
             ("{'gpu'}", r#"["gpu"]"#),
         ] {
-            assert_eq!(Kind::List.read(cell).unwrap().get(), json);
+            assert_eq!(
+                Kind::List
+                    .read(cell, &mut Numbers::default())
+                    .unwrap()
+                    .get(),
+                json
+            );
         }
         for cell in ["{gpu", "{gpu,NULL}", "{{a},{b}}", r#"{"gpu": true}"#] {
-            let error = Kind::List.read(cell).unwrap_err();
+            let error = Kind::List.read(cell, &mut Numbers::default()).unwrap_err();
             assert!(error.starts_with("expected a list"), "{cell}: {error}");
         }
     }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use csv::{Reader, ReaderBuilder, StringRecord, Trim};
 use turnwise::text::excerpt;
 
+use super::number::Numbers;
 use super::{Kind, Layout, Record, Text, error_at, header, too_large};
 
 /// How far down the header may be.
@@ -16,6 +17,7 @@ pub(super) struct CsvRecords {
     reader: Reader<Lines>,
     columns: Vec<(String, Kind)>,
     row: StringRecord,
+    numbers: Numbers,
 }
 
 impl CsvRecords {
@@ -64,6 +66,7 @@ impl CsvRecords {
             reader,
             columns: header.names.into_iter().map(column).collect(),
             row: StringRecord::new(),
+            numbers: Numbers::default(),
         })
     }
 
@@ -92,7 +95,7 @@ impl CsvRecords {
         self.columns.len() > 1 && self.row.iter().map(header::field_name).eq(names)
     }
 
-    fn record(&self, line: u64) -> Result<Record> {
+    fn record(&mut self, line: u64) -> Result<Record> {
         let mut fields = BTreeMap::new();
         for (index, cell) in self
             .row
@@ -111,7 +114,7 @@ impl CsvRecords {
                 return Err(error_at(line, problem));
             };
             let value = kind
-                .read(cell)
+                .read(cell, &mut self.numbers)
                 .map_err(|problem| error_at(line, format!("`{name}`: {problem}")))?;
             fields.insert(name.clone(), value);
         }

@@ -3,11 +3,13 @@
 //! The content tells the format and the encoding; the file's name does not matter. Records come
 //! one at a time as JSON objects, so memory is bounded by the largest that the caller allows.
 
+mod alias;
 mod cell;
 mod csv;
 mod encoding;
 mod header;
 mod json;
+mod number;
 mod record;
 #[cfg(test)]
 mod tests;
@@ -21,6 +23,7 @@ use anyhow::Result;
 
 use self::csv::CsvRecords;
 use super::exit::bad_input;
+pub use alias::Alias;
 pub use cell::Kind;
 use json::JsonRecords;
 pub use record::{Record, fairness_key};
@@ -29,10 +32,10 @@ pub use text::read_text;
 
 /// What the caller expects of a file.
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct Layout<'a> {
     /// The fields by which a CSV header is recognised, and how to read their cells. Any other
     /// column is passed on as text.
-    pub columns: &'static [(&'static str, Kind)],
+    pub columns: &'a [(&'a str, Kind)],
     pub max_record_bytes: usize,
 }
 

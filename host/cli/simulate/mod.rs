@@ -11,10 +11,10 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use turnwise::policy::{Builtin, Policy, Sandbox};
 use turnwise::simulate::{Comparison, Figures, Simulation};
-use turnwise::{DEFAULT_CLASS, DEFAULT_QUEUE, PolicySlot};
+use turnwise::{DEFAULT_CLASS, DEFAULT_QUEUE, DeploymentSetting, KeyCase, PolicySlot};
 
 use super::exit::bad_input;
-use super::input::Records;
+use super::input::Alias;
 use super::output::{self, Output};
 use super::policy::file::PolicyFile;
 use super::{Globals, apply};
@@ -24,6 +24,9 @@ use choices::{Choice, Choices};
 pub struct Args {
     /// CSV or JSON Lines with at_s, run_s and fairness_key; - for standard input
     workload: PathBuf,
+    /// Take a field from a column of another name, such as at_s=submit_time; repeat it for others
+    #[arg(long = "column", value_name = "FIELD=NAME", value_parser = workload::alias)]
+    columns: Vec<Alias>,
     #[command(flatten)]
     choices: Choices,
     /// How many tasks can run at once
@@ -38,6 +41,9 @@ pub struct Args {
     /// Take the keys' weights, caps, rates and attributes from a file written for `apply`
     #[arg(long, value_name = "FILE")]
     keys: Option<PathBuf>,
+    /// fold, or exact if case tells keys apart [default: as in the file of --keys, or fold]
+    #[arg(long, value_name = "CASE")]
+    key_case: Option<KeyCase>,
     /// The queue that policies see, and whose key settings apply
     #[arg(long, default_value = DEFAULT_QUEUE)]
     queue: String,
@@ -67,11 +73,14 @@ pub async fn run(args: Args, globals: &Globals) -> Result<()> {
         .workers(args.workers)
         .queue(&args.queue)
         .retry(retry);
+    let mut key_case = args.key_case;
     if let Some(path) = &args.keys {
-        let keys = apply::read_keys(path).with_context(|| path.display().to_string())?;
-        simulation = keys.into_iter().fold(simulation, Simulation::key);
+        let file = apply::read_file(path).with_context(|| path.display().to_string())?;
+        key_case = key_case.or(file.settings.iter().find_map(DeploymentSetting::key_case));
+        simulation = file.keys.into_iter().fold(simulation, Simulation::key);
     }
-    let arrivals = workload::read(Records::open(Some(&args.workload), workload::LAYOUT)?)?;
+    let simulation = simulation.key_case(key_case.unwrap_or_default());
+    let arrivals = workload::open(&args.workload, &args.columns)?;
 
     let labelled: Vec<_> = labels(names, &args.choices.0)
         .into_iter()

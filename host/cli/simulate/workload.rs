@@ -1,7 +1,8 @@
 //! Reads a workload file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,13 +10,14 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use turnwise::simulate::Arrival;
+use turnwise::{parse_duration, parse_time};
 
 use crate::cli::exit::bad_input;
-use crate::cli::input::{self, Kind, Layout, Records};
+use crate::cli::input::{self, Alias, Kind, Layout, Records};
 use crate::cli::output::printable;
 use crate::cli::values::{Maybe, excerpt};
 
-pub const LAYOUT: Layout = Layout {
+const LAYOUT: Layout = Layout {
     columns: &[
         ("at_s", Kind::Number),
         ("run_s", Kind::Number),
@@ -53,10 +55,43 @@ struct Row {
     others: BTreeMap<String, IgnoredAny>,
 }
 
-pub fn read(records: Records) -> Result<Vec<Arrival>> {
+const REQUIRED: [&str; 2] = ["at_s", "run_s"];
+
+/// Reads the value of `--column`.
+pub fn alias(text: &str) -> Result<Alias, String> {
+    Alias::parse(text, LAYOUT)
+}
+
+pub fn open(path: &Path, aliases: &[Alias]) -> Result<Vec<Arrival>> {
+    let mut named = BTreeSet::new();
+    if let Some(alias) = aliases.iter().find(|alias| !named.insert(alias.field)) {
+        return Err(bad_input(format!("--column names {} twice", alias.field)));
+    }
+    let aliased = aliases.iter().map(Alias::column);
+    let columns: Vec<_> = aliased.chain(LAYOUT.columns.iter().copied()).collect();
+    let layout = Layout {
+        columns: &columns,
+        ..LAYOUT
+    };
+    read(Records::open(Some(path), layout)?, aliases)
+}
+
+fn read(records: Records, aliases: &[Alias]) -> Result<Vec<Arrival>> {
+    let mut never_found: Vec<_> = aliases.iter().collect();
     let (mut arrivals, mut ignored) = (Vec::new(), BTreeMap::new());
     for record in records {
-        let record = record?;
+        let mut record = record?;
+        record.resolve(aliases);
+        never_found.retain(|alias| !record.has(alias.field));
+        if let Some(field) = REQUIRED.into_iter().find(|field| !record.has(field)) {
+            let alias = aliases.iter().find(|alias| alias.field == field);
+            let hint = || {
+                format!(
+                    "missing field `{field}`; to use another column, pass --column {field}=NAME"
+                )
+            };
+            return Err(record.error(alias.map_or_else(hint, Alias::missing)));
+        }
         let mut row: Row = record.parse()?;
         ignored.extend(mem::take(&mut row.others));
         arrivals.push(row.arrival().map_err(|problem| record.error(problem))?);
@@ -71,13 +106,16 @@ pub fn read(records: Records) -> Result<Vec<Arrival>> {
             "the workload has no tasks; each row needs at_s and run_s",
         ));
     }
-    Ok(arrivals)
+    match never_found.first() {
+        Some(alias) => Err(bad_input(alias.missing())),
+        None => Ok(arrivals),
+    }
 }
 
 impl Row {
     fn arrival(self) -> Result<Arrival, String> {
-        let deadline = self.deadline_s.map(|value| seconds("deadline_s", &value));
-        let (at, run) = (seconds("at_s", &self.at_s)?, seconds("run_s", &self.run_s)?);
+        let deadline = self.deadline_s.map(|value| moment("deadline_s", &value));
+        let (at, run) = (moment("at_s", &self.at_s)?, span("run_s", &self.run_s)?);
         let weight = whole("fairness_weight", self.fairness_weight)?;
         let arrival = Arrival::new(at, run)
             .maybe(self.fairness_key, Arrival::fairness_key)
@@ -91,17 +129,31 @@ impl Row {
     }
 }
 
-fn seconds(field: &str, value: &Value) -> Result<Duration, String> {
-    match value.as_f64() {
-        Some(seconds @ 0.0..=MOST_SECONDS) => {
-            Ok(Duration::from_micros((seconds * 1e6).round() as u64))
-        }
-        _ => Err(refusal(
-            field,
-            "a number of seconds, from 0 to 100 years",
-            value,
-        )),
-    }
+/// Seconds, or a date and time as Unix time. Logs often leave the zone out; UTC keeps their spacing.
+fn moment(field: &str, value: &Value) -> Result<Duration, String> {
+    let unix_time = |text: &str| {
+        let time = parse_time(field, text).or_else(|_| parse_time(field, &format!("{text}Z")));
+        let micros = time.ok()?.timestamp_micros();
+        seconds(micros as f64 / 1e6)
+    };
+    let allowed = "a number of seconds, from 0 to 100 years, or a time such as 2030-01-31 09:00:00";
+    (value.as_f64().and_then(seconds))
+        .or_else(|| value.as_str().and_then(unix_time))
+        .ok_or_else(|| refusal(field, allowed, value))
+}
+
+fn span(field: &str, value: &Value) -> Result<Duration, String> {
+    let allowed = "a number of seconds, from 0 to 100 years, or a duration such as 1:30:00";
+    (value.as_f64().and_then(seconds))
+        .or_else(|| parse_duration(field, value.as_str()?).ok())
+        .ok_or_else(|| refusal(field, allowed, value))
+}
+
+fn seconds(count: f64) -> Option<Duration> {
+    let micros = (count * 1e6).round() as u64;
+    (0.0..=MOST_SECONDS)
+        .contains(&count)
+        .then(|| Duration::from_micros(micros))
 }
 
 /// Also takes `2.0`, as data frames write a column that has gaps.
@@ -129,7 +181,7 @@ mod tests {
 
     fn parse(file: impl Into<Vec<u8>>) -> Result<Vec<Arrival>, String> {
         Records::new(Cursor::new(file.into()), LAYOUT)
-            .and_then(read)
+            .and_then(|records| read(records, &[]))
             .map_err(|error| error.to_string())
     }
 
@@ -207,6 +259,48 @@ mod tests {
     }
 
     #[test]
+    fn a_files_other_numbers_tell_a_decimal_comma_from_thousands() {
+        let runs = |cells: &[&str]| {
+            let rows: String = cells.iter().map(|cell| format!("0;{cell}\n")).collect();
+            let tasks = parse(format!("at_s;run_s\n{rows}"));
+            tasks.map(|tasks| tasks.last().cloned())
+        };
+        let lasting = |millis| {
+            Ok(Some(Arrival::new(
+                Duration::ZERO,
+                Duration::from_millis(millis),
+            )))
+        };
+        assert_eq!(runs(&["2,5", "2,125"]), lasting(2125));
+        assert_eq!(runs(&["2.5", "1.500"]), lasting(1500));
+        assert_eq!(runs(&["1.500"]), lasting(1500));
+        for (cells, refusal) in [
+            (
+                &["2,5", "2,125", "1.500"][..],
+                "line 4: `run_s`: 1.500 is ambiguous",
+            ),
+            (&["1.500", "2,5"], "so 1.500 above is ambiguous"),
+            (&["2,125"], "2,125 is ambiguous"),
+            (&["2.5", "2,5", "2,125"], "2,125 is ambiguous"),
+        ] {
+            let error = runs(cells).unwrap_err();
+            assert!(error.contains(refusal), "{cells:?}: {error}");
+        }
+    }
+
+    #[test]
+    fn times_and_durations_read_as_their_seconds() {
+        let seconds = parse("at_s,run_s,deadline\n1546332955.25,5400,1546333200");
+        assert!(seconds.is_ok());
+        for row in [
+            "2019-01-01 08:55:55.25,1:30:00,2019-01-01 09:00",
+            "2019-01-01T09:55:55.250+01:00,90m,2019-01-01T09:00:00Z",
+        ] {
+            assert_eq!(parse(format!("at_s,run_s,deadline\n{row}")), seconds);
+        }
+    }
+
+    #[test]
     fn a_key_may_be_a_whole_number() {
         let row = |key| format!(r#"{{"at_s": 0, "run_s": 1, "fairness_key": {key}}}"#);
         assert_eq!(parse(row("42")).unwrap()[0].class(), "42");
@@ -218,6 +312,7 @@ mod tests {
     fn a_bad_row_is_named_by_line_and_field() {
         for (row, field) in [
             ("-1,1,a,,", "at_s"),
+            ("01/02/2019 08:55,1,a,,", "at_s"),
             ("1,1e300,a,,", "run_s"),
             ("1,soon,a,,", "run_s"),
             ("1,,a,,", "run_s"),

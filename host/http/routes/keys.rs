@@ -14,7 +14,7 @@ use crate::model::{CAPS, Invalid, KeySettings, Payload, names};
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub(super) struct KeyPath {
-    /// The queue's name.
+    /// The queue's name, or `*` for each queue separately.
     #[param(min_length = 1, max_length = 128, example = "default")]
     queue: String,
     /// The fairness key, or `*` for every key's defaults.

@@ -6,9 +6,11 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
+use serde::de::IgnoredAny;
+
 use super::NewTask;
 use crate::model::duration::{parse_duration, parse_time};
-use crate::model::{Invalid, Payload, Timestamp, names, parse_whole};
+use crate::model::{GivenKey, Invalid, Payload, Timestamp, names, parse_whole};
 
 /// One field of a task to enqueue.
 #[derive(Debug)]
@@ -74,7 +76,8 @@ pub const TASK_FIELDS: &[TaskField] = &[
         name: "fairness_key",
         values: Values::Key,
         meaning: "The tenant: up to 255 bytes without control characters, trimmed, with A to Z \
-                  lower-cased. A whole number stands for its digits. Default: the parent's, or none.",
+                  lower-cased unless the setting `key_case` is `exact`. A whole number stands for \
+                  its digits. Default: the parent's, or none.",
         set: |task, given| given.key().map(|key| task.fairness_key = key),
     },
     TaskField {
@@ -163,11 +166,15 @@ impl Given<'_> {
     }
 
     fn names(self) -> Result<Vec<String>, Invalid> {
-        serde_json::from_str(self.json).map_err(|_| self.is_not("a list of strings"))
+        let refusal = |_| self.is_not("a list of strings");
+        // Counted first, which takes no memory: millions of short strings would take a great deal.
+        let items: Vec<IgnoredAny> = serde_json::from_str(self.json).map_err(refusal)?;
+        names::check_requirement_count(items.len())?;
+        serde_json::from_str(self.json).map_err(refusal)
     }
 
-    fn key(self) -> Result<Option<String>, Invalid> {
-        names::key_from_json(self.field, self.json).map(|key| names::normalize_key(&key))
+    fn key(self) -> Result<Option<GivenKey>, Invalid> {
+        names::key_from_json(self.field, self.json).map(|key| GivenKey::unless_blank(&key))
     }
 
     fn whole<T>(self, range: RangeInclusive<T>) -> Result<Option<T>, Invalid>

@@ -3,7 +3,7 @@ mod json;
 
 use std::time::Duration;
 
-use super::{DEFAULT_QUEUE, Invalid, Limits, Payload, Timestamp, duration, names};
+use super::{DEFAULT_QUEUE, GivenKey, Invalid, Limits, Payload, Timestamp, duration, names};
 
 /// A task to enqueue. Its fields are checked when it is enqueued, or by [`NewTask::validate`].
 ///
@@ -21,7 +21,7 @@ pub struct NewTask {
     pub(crate) queue: String,
     pub(crate) payload: Payload,
     pub(crate) priority: Option<u8>,
-    pub(crate) fairness_key: Option<String>,
+    pub(crate) fairness_key: Option<GivenKey>,
     pub(crate) fairness_weight: Option<u16>,
     pub(crate) requires: Vec<String>,
     pub(crate) available_at: Option<Timestamp>,
@@ -84,10 +84,11 @@ impl NewTask {
     }
 
     /// The tenant: up to 255 bytes of text without control characters. It is trimmed, and A to Z
-    /// are lower-cased; a blank key counts as not set.
+    /// are lower-cased unless the deployment's [`KeyCase`](crate::KeyCase) is exact. A blank key
+    /// counts as not set.
     pub fn fairness_key(self, key: impl AsRef<str>) -> Self {
         Self {
-            fairness_key: names::normalize_key(key.as_ref()),
+            fairness_key: GivenKey::unless_blank(key.as_ref()),
             ..self
         }
     }
@@ -171,7 +172,7 @@ impl NewTask {
             Invalid::check_range("priority", names::PRIORITIES, priority)?;
         }
         if let Some(key) = &self.fairness_key {
-            names::check_key("fairness_key", key)?;
+            names::check_key("fairness_key", key.as_str())?;
         }
         if let Some(weight) = self.fairness_weight {
             Invalid::check_range("fairness_weight", names::WEIGHTS, weight)?;

@@ -2,9 +2,11 @@
 UPDATE turnwise.deployment
 SET retention = coalesce(@retention, retention),
     event_retention = coalesce(@event_retention, event_retention),
-    notify = coalesce(@notify, notify)
+    notify = coalesce(@notify, notify),
+    fold_keys = coalesce(@fold_keys, fold_keys)
 WHERE singleton AND (
     retention IS DISTINCT FROM coalesce(@retention, retention)
     OR event_retention IS DISTINCT FROM coalesce(@event_retention, event_retention)
     OR notify IS DISTINCT FROM coalesce(@notify, notify)
+    OR fold_keys IS DISTINCT FROM coalesce(@fold_keys, fold_keys)
 )
