@@ -8,6 +8,7 @@ use sqlx::PgPool;
 use turnwise::{Engine, EngineBuilder, Limits};
 
 use super::connect;
+use super::database_url::DatabaseUrl;
 use super::exit::bad_input;
 use super::sandbox::SandboxArgs;
 use super::values::{self, Maybe};
@@ -119,7 +120,7 @@ impl EngineArgs {
     /// A pool on the database at `url`.
     pub async fn connect_to(&self, url: &str) -> Result<PgPool> {
         connect::pool(
-            connect::options("DATABASE_URL", url)?,
+            DatabaseUrl::read("DATABASE_URL", url)?,
             self.tuning.max_connections,
         )
         .await
@@ -128,7 +129,8 @@ impl EngineArgs {
     /// A builder with every setting applied.
     pub fn builder(&self, pool: PgPool) -> Result<EngineBuilder> {
         let tuning = &self.tuning;
-        let direct = given(&tuning.direct_url).map(|url| connect::options("--direct-url", url));
+        let direct =
+            given(&tuning.direct_url).map(|url| DatabaseUrl::read_one("--direct-url", url));
         Ok(Engine::builder(pool)
             .schema(&self.schema)
             .limits(self.limits())

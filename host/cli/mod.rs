@@ -4,6 +4,7 @@ mod admin;
 mod apply;
 mod claim;
 mod connect;
+mod database_url;
 mod demo;
 mod engine;
 mod enqueue;
