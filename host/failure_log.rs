@@ -1,5 +1,7 @@
 //! Logs the failures of something that is tried again and again, without flooding the log.
 
+use std::collections::HashMap;
+use std::fmt::Display;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -13,8 +15,8 @@ const REPEAT_EVERY: Duration = Duration::from_secs(30);
 pub(crate) struct FailureLog {
     /// What is being tried, as the subject of a sentence.
     subject: String,
-    /// When the last warning was written, and its error's code.
-    last_warning: Option<(Instant, &'static str)>,
+    /// When each kind of failure was last logged. Two kinds that alternate are both thinned.
+    warned_at: HashMap<String, Instant>,
     unlogged: u64,
     /// Whether the log's last word on the subject is a warning.
     shows_failure: bool,
@@ -24,20 +26,30 @@ impl FailureLog {
     pub fn new(subject: impl Into<String>) -> Self {
         Self {
             subject: subject.into(),
-            last_warning: None,
+            warned_at: HashMap::new(),
             unlogged: 0,
             shows_failure: false,
         }
     }
 
     pub fn failed(&mut self, error: &Error) {
-        self.failed_with(error.code(), error);
+        // A full disk and a lost connection share a code, and neither may hide the other.
+        let sqlstate = error.sqlstate();
+        self.warn(
+            sqlstate.as_deref().unwrap_or(error.code()),
+            error.code(),
+            error,
+        );
     }
 
     /// Like [`failed`](Self::failed), for a failure that is not an [`Error`].
-    pub fn failed_with(&mut self, code: &'static str, error: &dyn std::fmt::Display) {
-        if let Some(failures) = self.count(code, Instant::now()) {
-            tracing::warn!(%error, code, failures, "{} failed; trying again", self.subject);
+    pub fn failed_with(&mut self, code: &'static str, error: &dyn Display) {
+        self.warn(code, code, error);
+    }
+
+    fn warn(&mut self, kind: &str, code: &'static str, error: &dyn Display) {
+        if let Some(failures) = self.count(kind, Instant::now()) {
+            tracing::warn!(%error, code, failures, "{} failed", self.subject);
             self.shows_failure = true;
         }
     }
@@ -49,13 +61,16 @@ impl FailureLog {
     }
 
     /// Counts a failure. If a warning is due, returns how many failures it stands for.
-    fn count(&mut self, code: &'static str, now: Instant) -> Option<u64> {
+    fn count(&mut self, kind: &str, now: Instant) -> Option<u64> {
         self.unlogged += 1;
-        let is_repeat = |(at, last_code)| last_code == code && now < at + REPEAT_EVERY;
-        if self.last_warning.is_some_and(is_repeat) {
+        if self
+            .warned_at
+            .get(kind)
+            .is_some_and(|at| now < *at + REPEAT_EVERY)
+        {
             return None;
         }
-        self.last_warning = Some((now, code));
+        self.warned_at.insert(kind.into(), now);
         Some(std::mem::take(&mut self.unlogged))
     }
 }
@@ -67,9 +82,20 @@ mod tests {
     #[test]
     fn repeats_are_counted_and_a_new_kind_of_failure_is_logged_at_once() {
         let (mut log, start) = (FailureLog::new("a test"), Instant::now());
-        let failures = [(0, "a"), (1, "a"), (29, "a"), (30, "a"), (31, "b")];
+        let failures = [
+            (0, "a"),
+            (1, "a"),
+            (29, "a"),
+            (30, "a"),
+            (31, "b"),
+            (32, "a"),
+            (33, "b"),
+        ];
         let warnings =
             failures.map(|(second, code)| log.count(code, start + Duration::from_secs(second)));
-        assert_eq!(warnings, [Some(1), None, None, Some(3), Some(1)]);
+        assert_eq!(
+            warnings,
+            [Some(1), None, None, Some(3), Some(1), None, None]
+        );
     }
 }

@@ -37,6 +37,7 @@ mod deploy;
 mod engine;
 mod error;
 mod failure_log;
+mod health;
 #[cfg(feature = "http")]
 pub mod http;
 mod lifecycle;

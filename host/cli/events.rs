@@ -34,15 +34,19 @@ pub async fn run(args: EventsArgs, globals: &Globals) -> Result<()> {
         after: Some(args.after),
         limit: Some(LARGEST_PAGE),
     };
+    let mut failing = false;
     loop {
         let page = match admin.send(&request).await {
             Err(error) if args.follow && error.is_transient() => {
-                tracing::warn!("cannot read events, and will try again: {error}");
+                if !std::mem::replace(&mut failing, true) {
+                    tracing::warn!("cannot read events, and will keep trying: {error}");
+                }
                 sleep(POLL).await;
                 continue;
             }
             outcome => outcome?,
         };
+        failing = false;
         for event in &page.events {
             globals.output.item(event, describe(event))?;
         }

@@ -69,6 +69,7 @@ impl Cluster {
 #[must_use]
 pub struct ClusterBuilder {
     folder: Option<PathBuf>,
+    primary: Option<PathBuf>,
     settings: Vec<(String, String)>,
 }
 
@@ -79,6 +80,12 @@ impl ClusterBuilder {
     /// account must be able to reach the folder, which rules out root's home on most systems.
     pub fn persistent(mut self, folder: impl Into<PathBuf>) -> Self {
         self.folder = Some(folder.into());
+        self
+    }
+
+    /// Makes a new cluster a streaming replica of `primary`, until `SELECT pg_promote()`.
+    pub fn replica_of(mut self, primary: &Cluster) -> Self {
+        self.primary = Some(primary.socket_dir().into());
         self
     }
 
@@ -99,7 +106,11 @@ impl ClusterBuilder {
     /// The binaries are those in `TURNWISE_PG_BIN` if it is set. Otherwise they are the first of
     /// version 14 or later on `PATH`, or the newest where Debian, Red Hat and Homebrew put them.
     pub fn start(self) -> Result<Cluster, ClusterError> {
-        let server = Server::prepare(self.folder.as_deref(), &self.settings)?;
+        let server = Server::prepare(
+            self.folder.as_deref(),
+            self.primary.as_deref(),
+            &self.settings,
+        )?;
         server.start()?;
         let url = server.url();
         Ok(Cluster { server, url })

@@ -11,6 +11,7 @@ use super::error::{At, ClusterError};
 use super::home::{Home, SOCKET_NAME};
 use super::watchdog::Watchdog;
 
+const DRAFT: &str = "data.new";
 const LOG: &str = "server.log";
 const SETTINGS: &str = "turnwise.conf";
 
@@ -24,9 +25,11 @@ pub(super) struct Server {
 }
 
 impl Server {
-    /// A stopped server with its data folder and settings in place.
+    /// A stopped server with its data folder and settings in place. `primary` is the socket folder
+    /// of the server that a new one replicates.
     pub fn prepare(
         folder: Option<&Path>,
+        primary: Option<&Path>,
         settings: &[(String, String)],
     ) -> Result<Self, ClusterError> {
         let account = Account::choose()?;
@@ -45,7 +48,7 @@ impl Server {
             binaries,
         };
         if server.home.major().is_none() {
-            server.create_data()?;
+            server.create_data(primary)?;
         }
         // A server outlives its owner if the watchdog was killed too.
         server.stop()?;
@@ -85,12 +88,38 @@ impl Server {
     }
 
     /// Builds the data folder under another name, so that a crash never leaves half of one.
-    fn create_data(&self) -> Result<(), ClusterError> {
-        const DRAFT: &str = "data.new";
+    fn create_data(&self, primary: Option<&Path>) -> Result<(), ClusterError> {
         let draft = self.home.root.join(DRAFT);
         if draft.exists() {
             fs::remove_dir_all(&draft).at(&draft)?;
         }
+        match primary {
+            Some(primary) => self.copy_data(primary)?,
+            None => self.init_data(&draft)?,
+        }
+        fs::rename(&draft, self.home.data()).at(&draft)
+    }
+
+    fn copy_data(&self, primary: &Path) -> Result<(), ClusterError> {
+        let host = primary.to_string_lossy();
+        let mut arguments = vec![
+            "--pgdata",
+            DRAFT,
+            "--host",
+            &host,
+            "--port=5432",
+            "--username=postgres",
+            "--checkpoint=fast",
+            "--no-manifest",
+            "--write-recovery-conf",
+        ];
+        if self.home.lock.is_none() {
+            arguments.push("--no-sync");
+        }
+        self.run("pg_basebackup", &arguments)
+    }
+
+    fn init_data(&self, draft: &Path) -> Result<(), ClusterError> {
         let mut arguments = vec![
             "--pgdata",
             DRAFT,
@@ -108,8 +137,7 @@ impl Server {
         let mut file = File::options().append(true).open(&path).at(&path)?;
         writeln!(file, "include '{SETTINGS}'")
             .and_then(|()| file.sync_all())
-            .at(&path)?;
-        fs::rename(&draft, self.home.data()).at(&draft)
+            .at(&path)
     }
 
     fn configure(&self, settings: &[(String, String)]) -> Result<(), ClusterError> {
@@ -139,7 +167,12 @@ impl Server {
     }
 
     fn run(&self, program: &'static str, arguments: &[&str]) -> Result<(), ClusterError> {
-        let path = self.binaries.join(program);
+        let mut path = self.binaries.join(program);
+        if !path.exists() {
+            // A folder on PATH may hold links to only some of the programs.
+            let server = self.binaries.join("postgres");
+            path = server.canonicalize().at(&server)?.with_file_name(program);
+        }
         // pg_ctl pastes its arguments into a shell command, so no path of the caller's is one.
         let output = self
             .account

@@ -11,6 +11,7 @@ use super::{Engine, Host};
 use crate::Result;
 use crate::claim::Waiting;
 use crate::deploy::{Deployment, Overrides};
+use crate::health::RunningServices;
 use crate::model::{Invalid, Limits, Settings, Task, duration, names};
 use crate::policy::{Sandbox, SandboxLimits};
 use crate::retry::{Gate, GateDecision};
@@ -189,6 +190,7 @@ impl EngineBuilder {
             store,
             deployment,
             settings,
+            services: RunningServices::default(),
             gate,
             direct,
             waiting: Waiting::default(),

@@ -6,22 +6,25 @@ use super::Engine;
 use crate::Result;
 use crate::deploy::HOST_SILENCE;
 use crate::model::{BindingAction, Check, Health, Timestamp};
-use crate::store::ServiceHealth;
+use crate::store::{Lock, ServiceHealth};
 
 /// A transaction older than this keeps enough dead rows around to matter.
 const OLD_TRANSACTION: Duration = Duration::from_secs(60);
 
+/// A claim holds its queue's lock for milliseconds.
+const LONG_HOLD: Duration = Duration::from_secs(2);
+
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Engine {
-    /// Checks the schema, the pooler, notifications, old transactions, the background services and
-    /// every bound policy.
+    /// Checks the schema, writes, the encoding, the pooler, notifications, old transactions, held
+    /// locks, the background services and every bound policy.
     pub async fn doctor(&self) -> Result<Vec<Check>> {
         let store = &self.0.store;
         let version = store.check_version().await?;
         let mut tx = store.begin_unpinned().await?;
         let (server, blockers) = (
-            tx.server_version().await?,
+            tx.server().await?,
             tx.old_transactions(OLD_TRANSACTION).await?,
         );
         let (now, _) = tx.now_and_revision().await?;
@@ -35,31 +38,39 @@ impl Engine {
             "none"
         };
         let mut checks = vec![
-            check(
+            Check::new(
                 "schema",
                 Health::Ok,
                 format!(
-                    "`{}` is at version {version}, on PostgreSQL {server}",
-                    store.schema()
+                    "`{}` is at version {version}, on PostgreSQL {}",
+                    store.schema(),
+                    server.version
                 ),
             ),
-            check("pooler", Health::Ok, pooler),
+            self.check_writes().await?,
+            check_encoding(&server.encoding),
+            Check::new("pooler", Health::Ok, pooler),
             self.check_notifications(settings.notify).await,
         ];
         if blockers.is_empty() {
-            checks.push(check("transactions", Health::Ok, "none holds vacuum back"));
+            checks.push(Check::new(
+                "transactions",
+                Health::Ok,
+                "none holds vacuum back",
+            ));
         }
         for blocker in blockers {
-            checks.push(check(
+            checks.push(Check::new(
                 "transactions",
                 Health::Warning,
                 format!("{blocker} holds vacuum back; claims slow down until it ends"),
             ));
         }
+        checks.extend(self.check_locks().await?);
         if services.is_empty() {
             let detail =
                 "no host has run them in the last hour, so no lease expires and no retry starts";
-            checks.push(check("services", Health::Warning, detail));
+            checks.push(Check::new("services", Health::Warning, detail));
         }
         checks.extend(services.iter().map(|service| check_service(service, now)));
         for binding in self.policies().await? {
@@ -74,17 +85,17 @@ impl Engine {
             );
             let fault = binding.last_fault.as_deref().unwrap_or_default();
             checks.push(match self.0.deployment.try_loading(&binding).await {
-                Err(error) => check(
+                Err(error) => Check::new(
                     "policy",
                     Health::Failed,
                     format!("{policy} does not load: {error}"),
                 ),
-                Ok(()) if binding.action == BindingAction::Quarantined => check(
+                Ok(()) if binding.action == BindingAction::Quarantined => Check::new(
                     "policy",
                     Health::Failed,
                     format!("{policy} is quarantined: {fault}"),
                 ),
-                Ok(()) if binding.faults > 0 => check(
+                Ok(()) if binding.faults > 0 => Check::new(
                     "policy",
                     Health::Warning,
                     format!(
@@ -92,15 +103,48 @@ impl Engine {
                         binding.faults
                     ),
                 ),
-                Ok(()) => check("policy", Health::Ok, format!("{policy} loads")),
+                Ok(()) => Check::new("policy", Health::Ok, format!("{policy} loads")),
             });
+        }
+        Ok(checks)
+    }
+
+    async fn check_locks(&self) -> Result<Vec<Check>> {
+        let mut tx = self.0.store.begin_unpinned().await?;
+        let holders = tx.lock_holders(LONG_HOLD).await?;
+        // A lock's key is a hash, so only a list of the queues can tell whose it is.
+        let queues = match holders.is_empty() {
+            true => Vec::new(),
+            false => tx.queue_statuses().await?,
+        };
+        tx.commit().await?;
+
+        let mut locks = vec![
+            (Lock::Migration, "migrations".to_owned()),
+            (Lock::Publishing, "the event log".into()),
+            (Lock::Purging, "retention".into()),
+        ];
+        let queues = queues.iter().map(|status| &status.queue);
+        locks.extend(queues.map(|queue| (Lock::Queue(queue), format!("queue {queue}"))));
+        let mut checks = Vec::new();
+        for holder in holders {
+            let held = locks
+                .iter()
+                .find(|(lock, _)| holder.holds(*lock, self.schema()));
+            if let Some((_, subject)) = held {
+                let detail = format!("the lock of {subject} is held by {}", holder.description);
+                checks.push(Check::new("locks", Health::Warning, detail));
+            }
+        }
+        if checks.is_empty() {
+            checks.push(Check::new("locks", Health::Ok, "none is held for long"));
         }
         Ok(checks)
     }
 
     async fn check_notifications(&self, notify: bool) -> Check {
         let warn = |cause: String| {
-            check(
+            Check::new(
                 "notifications",
                 Health::Warning,
                 format!("{cause}, so waiting workers poll"),
@@ -118,11 +162,23 @@ impl Engine {
             Result::<_>::Ok(listener.next().await?)
         };
         match tokio::time::timeout(PROBE_TIMEOUT, round_trip).await {
-            Ok(Ok(_)) => check("notifications", Health::Ok, "they arrive"),
+            Ok(Ok(_)) => Check::new("notifications", Health::Ok, "they arrive"),
             Ok(Err(error)) => warn(format!("cannot listen ({error})")),
             Err(_) => warn("a test notification did not arrive".into()),
         }
     }
+}
+
+fn check_encoding(encoding: &str) -> Check {
+    let harm = match encoding {
+        "UTF8" => return Check::new("encoding", Health::Ok, "UTF8"),
+        "SQL_ASCII" => {
+            "a stored text that is not UTF-8 is read with `?` for each byte beyond ASCII"
+        }
+        _ => "it refuses a task or an error text with a character that it lacks",
+    };
+    let detail = format!("the database is in {encoding}, not UTF8: {harm}");
+    Check::new("encoding", Health::Warning, detail)
 }
 
 fn check_service(health: &ServiceHealth, now: Timestamp) -> Check {
@@ -139,17 +195,9 @@ fn check_service(health: &ServiceHealth, now: Timestamp) -> Check {
         (None, hosts) => (Health::Ok, format!("runs on {hosts} hosts")),
     };
     let service = &health.service;
-    check(
+    Check::new(
         "services",
         status,
         format!("{service} {last_success}, and {state}"),
     )
-}
-
-fn check(check: &'static str, status: Health, detail: impl Into<String>) -> Check {
-    Check {
-        check,
-        status,
-        detail: detail.into(),
-    }
 }

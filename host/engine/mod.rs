@@ -4,6 +4,7 @@
 mod admin;
 mod builder;
 mod doctor;
+mod health;
 mod inspect;
 mod operate;
 mod produce;
@@ -20,6 +21,7 @@ use sqlx::postgres::PgConnectOptions;
 
 use crate::claim::Waiting;
 use crate::deploy::Deployment;
+use crate::health::RunningServices;
 use crate::lifecycle::Lifecycle;
 use crate::model::{Limits, Settings};
 use crate::retry::{Gate, Retries};
@@ -27,7 +29,8 @@ use crate::store::Store;
 
 /// A Turnwise host on the application's pool. Clones are cheap and share everything.
 ///
-/// It installs nothing global, and does nothing in the background until [`start`](Self::start).
+/// It installs nothing global but Wasmtime's signal handlers, and does nothing in the background
+/// until [`start`](Self::start).
 #[derive(Clone)]
 pub struct Engine(Arc<Host>);
 
@@ -35,6 +38,7 @@ struct Host {
     store: Store,
     deployment: Deployment,
     settings: Settings,
+    services: RunningServices,
     gate: Option<Gate>,
     direct: Option<PgConnectOptions>,
     waiting: Waiting,

@@ -3,6 +3,7 @@
 use super::Engine;
 use crate::claim::Waiting;
 use crate::deploy::Deployment;
+use crate::health::RunningServices;
 use crate::model::{ScanReport, Settings};
 use crate::retry::ExpiryRound;
 use crate::store::Listener;
@@ -33,6 +34,10 @@ impl Engine {
 
     pub(crate) fn host_settings(&self) -> &Settings {
         &self.0.settings
+    }
+
+    pub(crate) fn running_services(&self) -> &RunningServices {
+        &self.0.services
     }
 
     pub(crate) fn deployment(&self) -> &Deployment {

@@ -152,7 +152,7 @@ impl Error {
             .is_some_and(|code| prefixes.iter().any(|prefix| code.starts_with(prefix)))
     }
 
-    fn sqlstate(&self) -> Option<Cow<'_, str>> {
+    pub(crate) fn sqlstate(&self) -> Option<Cow<'_, str>> {
         match self {
             Self::Database(error) => error.as_database_error()?.code(),
             _ => None,

@@ -1,15 +1,18 @@
-//! Keeps requests from waiting on a database that is down or silent.
+//! Keeps requests from waiting on a database that is down or silent, and logs what it does to them.
 //!
 //! A timeout alone cannot be both prompt and patient with a large batch, a held lock or a long
 //! poll. So a request that is still pending asks, now and then, whether the server answers at all.
 
+use std::sync::{MutexGuard, PoisonError};
 use std::time::Duration;
 
-use sqlx::{ConnectOptions, Connection, PgConnection, PgPool};
+use sqlx::{ConnectOptions, Connection, PgConnection};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::problem::{Cause, Problem};
+use crate::failure_log::FailureLog;
+use crate::{Engine, Error};
 
 /// How often a pending request asks, and how long one answer serves all of them.
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
@@ -17,10 +20,17 @@ const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 /// A server that takes longer than this over a ping or a login counts as down.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 
+/// The disk counts as full for this long after it failed a request. No probe can tell: a small
+/// write still fits into a page that has room.
+const FULL_FOR: Duration = Duration::from_secs(10);
+
+const DISK_FULL: &str = "53100";
+
 pub(super) struct Database {
-    pool: PgPool,
+    engine: Engine,
     request_timeout: Duration,
     probe: Mutex<Probe>,
+    failures: std::sync::Mutex<Failures>,
 }
 
 /// Its connection is not the pool's, so that a busy pool is never taken for an outage.
@@ -31,12 +41,22 @@ struct Probe {
     down: bool,
 }
 
+struct Failures {
+    log: FailureLog,
+    disk_was_full_at: Option<Instant>,
+}
+
 impl Database {
-    pub fn new(pool: PgPool, request_timeout: Duration) -> Self {
+    pub fn new(engine: Engine, request_timeout: Duration) -> Self {
+        let failures = Failures {
+            log: FailureLog::new("a request"),
+            disk_was_full_at: None,
+        };
         Self {
-            pool,
+            engine,
             request_timeout,
             probe: Mutex::default(),
+            failures: failures.into(),
         }
     }
 
@@ -51,15 +71,40 @@ impl Database {
         wait: Duration,
         work: impl Future<Output = crate::Result<T>>,
     ) -> Result<T, Problem> {
-        tokio::select! {
+        let (cause, detail) = tokio::select! {
             biased;
-            result = work => Ok(result?),
-            () = self.outage() => Err(Problem::new(Cause::DatabaseUnavailable, "the database does not answer; try again")),
+            result = work => return result.map_err(|error| self.problem(error)),
+            () = self.outage() => (Cause::DatabaseUnavailable, "the database does not answer; try again".into()),
             () = sleep(wait + self.request_timeout) => {
                 let limit = humantime::format_duration(self.request_timeout);
-                Err(Problem::new(Cause::TimedOut, format!("the database took more than {limit} (request_timeout)")))
+                (Cause::TimedOut, format!("the database took more than {limit} (request_timeout)"))
+            }
+        };
+        let problem = Problem::new(cause, &detail);
+        self.failures().log.failed_with(problem.code, &detail);
+        Err(problem)
+    }
+
+    /// What to tell the caller of `error`. A cause that is not the caller's goes to the log.
+    pub fn problem(&self, error: Error) -> Problem {
+        let problem = Problem::of(&error);
+        if problem.status >= 500 {
+            let mut failures = self.failures();
+            failures.log.failed(&error);
+            if error.has_sqlstate(&[DISK_FULL]) {
+                failures.disk_was_full_at = Some(Instant::now());
             }
         }
+        problem
+    }
+
+    pub fn disk_is_full(&self) -> bool {
+        let last = self.failures().disk_was_full_at;
+        last.is_some_and(|at| at.elapsed() < FULL_FOR)
+    }
+
+    fn failures(&self) -> MutexGuard<'_, Failures> {
+        self.failures.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn outage(&self) {
@@ -79,7 +124,7 @@ impl Database {
         {
             let reached = timeout(PROBE_TIMEOUT, self.reach(probe.connection.take())).await;
             let (down, connection) = match reached {
-                Ok(Ok(connection)) => (false, Some(connection)),
+                Ok(Ok(connection)) => (false, connection),
                 // A refusal, such as of one connection too many, is an answer: the pool's may work.
                 // Class 57 is a server that is starting or stopping.
                 Ok(Err(sqlx::Error::Database(refusal))) => (
@@ -88,9 +133,6 @@ impl Database {
                 ),
                 Ok(Err(_)) | Err(_) => (true, None),
             };
-            if down && !probe.down {
-                tracing::warn!("the database does not answer; requests get 503 until it does");
-            }
             *probe = Probe {
                 connection,
                 checked_at: Some(Instant::now()),
@@ -100,12 +142,18 @@ impl Database {
         probe.down
     }
 
-    async fn reach(&self, kept: Option<PgConnection>) -> sqlx::Result<PgConnection> {
+    /// Returns the connection to ping next time.
+    async fn reach(&self, kept: Option<PgConnection>) -> sqlx::Result<Option<PgConnection>> {
         if let Some(mut connection) = kept
             && connection.ping().await.is_ok()
         {
-            return Ok(connection);
+            return Ok(Some(connection));
         }
-        self.pool.connect_options().connect().await
+        let connection = self.engine.pool().connect_options().connect().await?;
+        // A pooler answers a login itself, but a ping waits until its pool has a connection free.
+        if self.engine.store().is_pooled() {
+            return connection.close().await.map(|()| None);
+        }
+        Ok(Some(connection))
     }
 }

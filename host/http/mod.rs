@@ -158,7 +158,7 @@ impl Api {
         duration::check_positive("request_timeout", limits.timeout)?;
         let server = Server {
             access: Access::new(self.worker_token, self.admin_token, self.allowed_hosts)?,
-            database: Database::new(self.engine.pool().clone(), limits.timeout),
+            database: Database::new(self.engine.clone(), limits.timeout),
             engine: self.engine,
             limits,
             metrics: Metrics::default(),

@@ -32,9 +32,9 @@ pub(super) struct Problem {
     /// 404: `not_found`, `no_route`. 405: `wrong_method`. 408: `body_too_slow`. 409: `lease_lost`.
     /// 413: `too_large`. 415: `unsupported_media_type`. 500: `database_error`, `stand_in_failed`,
     /// `undecodable`, `internal`. 503: `database_unavailable`, `timed_out`, `schema_mismatch`,
-    /// `stopping`, `runtime_stopped`.
+    /// `stopping`, `runtime_stopped`, `unhealthy`.
     #[schema(example = "lease_lost")]
-    code: &'static str,
+    pub code: &'static str,
     /// The cause, and the limit if one was passed. Its words may change.
     detail: Box<str>,
     /// The field that was refused.
@@ -68,6 +68,7 @@ pub(super) enum Cause {
     DatabaseUnavailable,
     TimedOut,
     Stopping,
+    Unhealthy,
 }
 
 impl Cause {
@@ -88,6 +89,7 @@ impl Cause {
             Self::DatabaseUnavailable => (StatusCode::SERVICE_UNAVAILABLE, "database_unavailable"),
             Self::TimedOut => (StatusCode::SERVICE_UNAVAILABLE, "timed_out"),
             Self::Stopping => (StatusCode::SERVICE_UNAVAILABLE, "stopping"),
+            Self::Unhealthy => (StatusCode::SERVICE_UNAVAILABLE, "unhealthy"),
         }
     }
 }
@@ -143,42 +145,36 @@ impl From<Invalid> for Problem {
     }
 }
 
-impl From<Error> for Problem {
-    fn from(error: Error) -> Self {
+impl Problem {
+    /// Keeps back a cause that is not the caller's business, which `Database::problem` logs.
+    pub fn of(error: &Error) -> Self {
+        const LOGGED: &str = "the server's log has the cause";
         const OUTAGE: &str = "the database is unavailable; try again";
         let code = error.code();
         let told = |status| Self::with_code(status, code, error.to_string());
         match error {
-            Error::Invalid(invalid) => invalid.into(),
-            Error::InvalidTask { index, invalid } => Self::from(invalid).at("tasks", index),
+            Error::Invalid(invalid) => invalid.clone().into(),
+            Error::InvalidTask { index, invalid } => {
+                Self::from(invalid.clone()).at("tasks", *index)
+            }
             Error::LeaseLost { state, .. } => Self {
-                state,
+                state: *state,
                 ..told(StatusCode::CONFLICT)
             },
             Error::NotFound(_) => told(StatusCode::NOT_FOUND),
             Error::Schema(_) => told(StatusCode::SERVICE_UNAVAILABLE),
-            Error::Policy(PolicyError::Sandbox(_)) => Self::new(Cause::Internal, logged(&error)),
+            Error::Policy(PolicyError::Sandbox(_)) => Self::new(Cause::Internal, LOGGED),
             Error::Policy(_) => told(StatusCode::BAD_REQUEST),
             // Such as a character that the database's encoding lacks, or a value past its limits.
             _ if error.has_sqlstate(&["22", "54"]) => Self::new(Cause::Invalid, error.to_string()),
             // A login that is refused and a database that is gone are outages too.
-            _ if error.has_sqlstate(&["28", "3D"]) => {
-                tracing::debug!(%error, "a request could not open the database");
-                Self::new(Cause::DatabaseUnavailable, OUTAGE)
-            }
+            _ if error.has_sqlstate(&["28", "3D"]) => Self::new(Cause::DatabaseUnavailable, OUTAGE),
             _ if error.is_transient() => {
-                tracing::debug!(%error, "a request found the database unavailable");
                 Self::with_code(StatusCode::SERVICE_UNAVAILABLE, code, OUTAGE)
             }
-            _ => Self::with_code(StatusCode::INTERNAL_SERVER_ERROR, code, logged(&error)),
+            _ => Self::with_code(StatusCode::INTERNAL_SERVER_ERROR, code, LOGGED),
         }
     }
-}
-
-/// Logs an error that is not the caller's business, and returns what to tell them.
-fn logged(error: &Error) -> &'static str {
-    tracing::error!(%error, "a request failed");
-    "the server's log has the cause"
 }
 
 impl IntoResponse for Problem {

@@ -30,7 +30,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 use crate::Engine;
-use runner::{Runner, Statuses};
+use runner::Runner;
 
 /// How long a shutdown tries to tell the database that this host has left.
 const SIGN_OFF: Duration = Duration::from_secs(1);
@@ -69,9 +69,9 @@ impl Engine {
         runner.spawn(upkeep::Upkeep::default(), &signals.upkeep);
         runner.spawn(rollout::Rollout::new(&signals), &signals.rollout);
         runner.spawn(report, &signals.report);
-        runner.spawn(vacuum::Vacuum, &Arc::default());
+        runner.spawn_optional(vacuum::Vacuum);
         if self.can_listen() {
-            runner.spawn(listen::Listen::new(&signals), &Arc::default());
+            runner.spawn_optional(listen::Listen::new(&signals));
         }
         Services {
             engine: self.clone(),

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Statuses;
 use super::runner::{Next, Service};
 use crate::deploy::HOST_SILENCE;
+use crate::health::Statuses;
 use crate::model::HostPolicy;
 use crate::{Engine, Result};
 

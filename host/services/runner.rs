@@ -1,20 +1,20 @@
 //! Runs each service's steps for ever, whatever becomes of any one of them.
 
-use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 
 use crate::backoff::Backoff;
 use crate::error::panic_message;
 use crate::failure_log::FailureLog;
+use crate::health::Statuses;
 use crate::model::text;
-use crate::store::{Deadline, ServiceReport};
+use crate::store::Deadline;
 use crate::{Engine, Result};
 
 /// A service that nobody wakes still takes a step this often. That purges what has aged on an
@@ -85,7 +85,7 @@ impl Runner {
     pub fn new(engine: &Engine) -> Self {
         Self {
             engine: engine.clone(),
-            statuses: Statuses::default(),
+            statuses: engine.running_services().add(),
             tasks: JoinSet::new(),
         }
     }
@@ -95,10 +95,16 @@ impl Runner {
     }
 
     pub fn spawn<S: Service>(&mut self, service: S, wake_up: &Arc<Notify>) {
-        self.statuses.update(S::NAME, |_| ());
+        self.statuses.started(S::NAME);
         let (engine, statuses) = (self.engine.clone(), self.statuses());
         self.tasks
             .spawn(run(service, engine, wake_up.clone(), statuses));
+    }
+
+    /// For a service that nothing wakes, and without which tasks flow more slowly but still flow.
+    pub fn spawn_optional<S: Service>(&mut self, service: S) {
+        self.statuses.set_optional(S::NAME);
+        self.spawn(service, &Arc::default());
     }
 
     pub async fn stop(&mut self) {
@@ -121,44 +127,10 @@ async fn run<S: Service>(mut service: S, engine: Engine, wake_up: Arc<Notify>, s
                 Err(panic) => ("panic", format!("it panicked: {}", panic_message(&*panic))),
             };
             log.failed_with(code, &failure);
-            let failure = text::storable(&failure, FAILURE_BYTES);
-            statuses.update(S::NAME, |status| status.failure = Some(failure));
+            statuses.failed(S::NAME, text::storable(&failure, FAILURE_BYTES));
             backoff.pause().await;
         };
         log.succeeded();
-        statuses.update(S::NAME, |status| {
-            status.succeeded_at = Some(Instant::now());
-            status.failure = None;
-        });
-    }
-}
-
-/// How each of a host's services fares.
-#[derive(Debug, Clone, Default)]
-pub(super) struct Statuses(Arc<Mutex<BTreeMap<&'static str, Status>>>);
-
-#[derive(Debug, Default)]
-struct Status {
-    succeeded_at: Option<Instant>,
-    /// Why the latest step failed, if it did.
-    failure: Option<String>,
-}
-
-impl Statuses {
-    pub fn reports(&self) -> Vec<ServiceReport> {
-        let report = |(&service, status): (_, &Status)| ServiceReport {
-            service,
-            since_success: status.succeeded_at.map(|at| at.elapsed()),
-            failure: status.failure.clone(),
-        };
-        self.lock().iter().map(report).collect()
-    }
-
-    fn update(&self, service: &'static str, change: impl FnOnce(&mut Status)) {
-        change(self.lock().entry(service).or_default());
-    }
-
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<&'static str, Status>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        statuses.succeeded(S::NAME);
     }
 }

@@ -1,4 +1,4 @@
-//! Borrows connections from the application's pool, and never leaves a silent one in it.
+//! Borrows connections from the application's pool, and leaves no silent or read-only one in it.
 //!
 //! A connection can stay open and carry nothing, as after a failover or behind a proxy that lost
 //! its state. sqlx has no defence: it pings each connection that is dropped, waits for the answer
@@ -7,12 +7,16 @@
 //!
 //! Here, a connection that is dropped has [`ANSWER_WITHIN`] to roll back and answer that ping, and
 //! is closed otherwise. That makes it safe to drop any future of the store, at a deadline or not.
+//!
+//! A switchover can also leave a connection open to a server that takes no more writes, while new
+//! ones reach the new primary. So a connection on which anything went wrong is asked whether it can
+//! still write. If not, it is closed, and each idle connection is asked the same.
 
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
 use sqlx::pool::PoolConnection;
-use sqlx::{AssertSqlSafe, Executor, PgConnection, PgPool, Postgres};
+use sqlx::{AssertSqlSafe, Executor, PgConnection, PgPool, Postgres, Row};
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
@@ -32,6 +36,10 @@ pub(crate) struct Connection {
     pooled: Option<PoolConnection<Postgres>>,
     /// Set this before sending `BEGIN`, and clear it once `COMMIT` or `ROLLBACK` has succeeded.
     pub(super) in_transaction: bool,
+    /// Whether it must show that it can write before it returns, as it must if dropped in a transaction.
+    doubted: bool,
+    /// Where to look for more of its kind if it proves unsound.
+    pool: Option<PgPool>,
 }
 
 impl Store {
@@ -42,11 +50,17 @@ impl Store {
         // that closes the connection. Waiting for a busy or a new one must not be cut short.
         if pool.num_idle() > 0 {
             match timeout(ANSWER_WITHIN, pool.acquire()).await {
-                Ok(acquired) => return acquired.map(Connection::new),
-                Err(_) => self.close_silent_connections(),
+                Ok(acquired) => return acquired.map(|pooled| self.borrowed(pooled)),
+                Err(_) => close_unsound_connections(self.pool()),
             }
         }
-        pool.acquire().await.map(Connection::new)
+        pool.acquire().await.map(|pooled| self.borrowed(pooled))
+    }
+
+    fn borrowed(&self, pooled: PoolConnection<Postgres>) -> Connection {
+        let mut connection = Connection::new(pooled);
+        connection.pool = Some(self.pool().clone());
+        connection
     }
 
     /// A connection that has run `statements`, the first of which is a `BEGIN`.
@@ -60,7 +74,7 @@ impl Store {
         }
         tracing::debug!("a transaction is slow to begin; trying another connection");
         drop(connection);
-        self.close_silent_connections();
+        close_unsound_connections(self.pool());
         let mut connection = self.acquire().await?;
         connection.begin(statements).await?;
         Ok(connection)
@@ -76,18 +90,23 @@ impl Store {
     ) -> crate::Result<T> {
         let result = within(limit, operation, work).await;
         if let Err(Error::TimedOut { .. }) = result {
-            self.close_silent_connections();
+            close_unsound_connections(self.pool());
         }
         result
     }
+}
 
-    /// Tests all idle connections at once, in the background, by borrowing and dropping them.
-    fn close_silent_connections(&self) {
-        let pool = self.pool();
-        for idle in (0..pool.num_idle()).map_while(|_| pool.try_acquire()) {
-            drop(Connection::new(idle));
-        }
+/// Tests all idle connections at once, in the background, by borrowing and dropping them.
+fn close_unsound_connections(pool: &PgPool) {
+    for idle in (0..pool.num_idle()).map_while(|_| pool.try_acquire()) {
+        Connection::new(idle).doubted = true;
     }
+}
+
+/// False on a standby, and on a primary that was fenced with `default_transaction_read_only`.
+pub(super) async fn can_write(connection: &mut PgConnection) -> Result<bool> {
+    let row = connection.fetch_one("SHOW transaction_read_only").await?;
+    Ok(row.try_get::<&str, _>(0)? == "off")
 }
 
 /// The time limits for the tries of one operation. Each timeout doubles the limit, so that work
@@ -139,7 +158,15 @@ impl Connection {
         Self {
             pooled: Some(pooled),
             in_transaction: false,
+            doubted: false,
+            pool: None,
         }
+    }
+
+    /// Passes on the result of a statement that ran outside a transaction.
+    pub(super) fn after<T, E>(mut self, result: Result<T, E>) -> Result<T, E> {
+        self.doubted |= result.is_err();
+        result
     }
 
     /// Runs `statements`, the first of which is a `BEGIN`.
@@ -151,6 +178,7 @@ impl Connection {
     /// Runs `COMMIT` or `ROLLBACK`.
     pub(super) async fn end(&mut self, statement: &'static str) -> Result<()> {
         self.execute(statement).await?;
+        self.doubted |= statement != "COMMIT";
         self.in_transaction = false;
         Ok(())
     }
@@ -178,20 +206,31 @@ impl Drop for Connection {
         let Ok(runtime) = Handle::try_current() else {
             return drop(pooled.detach());
         };
-        let in_transaction = self.in_transaction;
-        if in_transaction {
+        let (in_transaction, pool) = (self.in_transaction, self.pool.take());
+        let doubted = self.doubted || in_transaction;
+        if doubted {
             // Unless the rollback succeeds, the next borrower would find itself in this transaction.
             pooled.close_on_drop();
         }
         runtime.spawn(async move {
             let hand_back = async {
-                if !in_transaction || pooled.execute("ROLLBACK").await.is_ok() {
+                if in_transaction {
+                    pooled.execute("ROLLBACK").await?;
+                }
+                let is_sound = !doubted || can_write(&mut pooled).await?;
+                if is_sound {
                     // What sqlx's own drop spawns. Dropping this future closes the connection.
                     pooled.return_to_pool().await;
                 }
+                Result::<_>::Ok(is_sound)
             };
-            if timeout(ANSWER_WITHIN, hand_back).await.is_err() {
-                tracing::debug!("closed a connection that did not answer");
+            match timeout(ANSWER_WITHIN, hand_back).await {
+                Ok(Ok(true)) => {}
+                Ok(Ok(false) | Err(_)) => {
+                    tracing::debug!("closed a connection that is read-only or broken");
+                    pool.iter().for_each(close_unsound_connections);
+                }
+                Err(_) => tracing::debug!("closed a connection that did not answer"),
             }
         });
     }

@@ -1,11 +1,12 @@
-//! The questions behind `task why` and `doctor`.
+//! The questions behind `task why`, `doctor` and health checks.
 
 use std::time::Duration;
 
 use sqlx::Row;
 
+use super::connection::can_write;
 use super::rows::count;
-use super::{Result, Tx, sql};
+use super::{Lock, Result, Store, Tx, sql};
 use crate::model::Task;
 use crate::model::duration::interval;
 
@@ -16,6 +17,36 @@ pub(crate) struct Ahead {
     pub in_tier: u64,
     pub in_class: u64,
     pub classes: u64,
+}
+
+pub(crate) struct Server {
+    pub version: String,
+    pub encoding: String,
+}
+
+/// A session that holds an advisory lock, which may be the application's own.
+pub(crate) struct LockHolder {
+    key: i64,
+    pub description: String,
+}
+
+impl LockHolder {
+    pub fn holds(&self, lock: Lock<'_>, schema: &str) -> bool {
+        self.key == lock.key(schema)
+    }
+}
+
+impl Store {
+    /// Whether a connection of the pool can write. Fails if it cannot read the schema's tables.
+    pub async fn takes_writes(&self) -> Result<bool> {
+        let mut tx = self.begin().await?;
+        tx.now_and_revision().await?;
+        if !can_write(&mut tx.inner).await? {
+            // Without a commit the connection is closed, so the next may reach a new primary.
+            return Ok(false);
+        }
+        tx.commit().await.map(|()| true)
+    }
 }
 
 impl Tx<'_> {
@@ -42,9 +73,23 @@ impl Tx<'_> {
         self.all(query, |row| row.try_get("description")).await
     }
 
-    pub async fn server_version(&mut self) -> Result<String> {
-        self.one(sql!("diagnosis/server_version"))
-            .await?
-            .try_get("version")
+    /// The sessions that have held an advisory lock for longer than `age`.
+    pub async fn lock_holders(&mut self, age: Duration) -> Result<Vec<LockHolder>> {
+        let query = sql!("diagnosis/lock_holders").bind("age", interval(age));
+        self.all(query, |row| {
+            Ok(LockHolder {
+                key: row.try_get("key")?,
+                description: row.try_get("description")?,
+            })
+        })
+        .await
+    }
+
+    pub async fn server(&mut self) -> Result<Server> {
+        let row = self.one(sql!("diagnosis/server")).await?;
+        Ok(Server {
+            version: row.try_get("version")?,
+            encoding: row.try_get("encoding")?,
+        })
     }
 }

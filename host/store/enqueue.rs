@@ -27,8 +27,9 @@ impl Store {
             Some(outer) if single => return self.add(outer, tasks, 0).await,
             Some(outer) => self.savepoint(outer).await?,
             None if single && !self.is_pooled() => {
-                let added = self.add(&mut *self.acquire().await?, tasks, 0).await;
-                match added {
+                let mut connection = self.acquire().await?;
+                let added = self.add(&mut connection, tasks, 0).await;
+                match connection.after(added) {
                     // The database's default isolation is stricter than ours, and failed a race.
                     Err(error) if error.has_sqlstate(&[SERIALIZATION_FAILURE]) => {}
                     added => return added,

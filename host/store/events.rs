@@ -37,6 +37,12 @@ impl Tx<'_> {
         .await
     }
 
+    /// The highest cursor that was ever given; 0 before the first.
+    pub async fn last_cursor(&mut self) -> Result<i64> {
+        let row = self.one(sql!("events/last_cursor")).await?;
+        row.try_get("cursor")
+    }
+
     pub async fn log_policy_event(
         &mut self,
         kind: EventKind,

@@ -17,6 +17,8 @@ impl Store {
 
     pub async fn vacuum_tasks(&self) -> Result<()> {
         let vacuum = sqlx::raw_sql(self.in_schema(VACUUM));
-        vacuum.execute(&mut *self.acquire().await?).await.map(drop)
+        let mut connection = self.acquire().await?;
+        let vacuumed = vacuum.execute(&mut *connection).await;
+        connection.after(vacuumed).map(drop)
     }
 }

@@ -15,6 +15,8 @@ DECLARE
 BEGIN
     IF json_typeof(given) IS DISTINCT FROM 'object' THEN
         PERFORM turnwise.refuse('task', 'a JSON object', coalesce(given::text, 'NULL'));
+    ELSIF turnwise.legible(given::text) <> given::text THEN
+        PERFORM turnwise.refuse('task', 'text that has a UTF-8 form', turnwise.legible(given::text));
     ELSIF masked THEN
         given := replace(replace(replace(replace(given::text,
             '\u005c', '\u005cu005c'), '\u0000', '\u005cu0000'), '\ud', '\u005cud'), '\uD', '\u005cuD');

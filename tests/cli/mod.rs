@@ -11,3 +11,4 @@ mod policy_tools;
 mod rollout;
 mod settings;
 mod setup;
+mod urls;

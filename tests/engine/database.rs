@@ -6,15 +6,20 @@ use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, PgPool, Row};
 use turnwise::policy::Builtin;
 use turnwise::testing::ManualClock;
-use turnwise::{Claim, Engine, Failure, KeyChange, Selection, TaskState};
+use turnwise::{Claim, Engine, Failure, Health, KeyChange, Selection, TaskState};
 
 use crate::support::database::{database_url, unique_schema};
 use crate::support::harness::{Harness, eventually, job, pool};
 
 /// In a database of its own, where no other test holds vacuum back or is published.
 pub async fn alone() -> Harness {
+    alone_with("").await
+}
+
+/// The same, in a database that is created with these options.
+pub async fn alone_with(options: &str) -> Harness {
     let name = unique_schema();
-    let create = AssertSqlSafe(format!("CREATE DATABASE {name}"));
+    let create = AssertSqlSafe(format!("CREATE DATABASE {name} {options}"));
     sqlx::raw_sql(create).execute(&pool().await).await.unwrap();
     let options: PgConnectOptions = database_url().parse().unwrap();
     let pool = PgPool::connect_with(options.database(&name)).await.unwrap();
@@ -91,4 +96,72 @@ async fn a_host_vacuums_tasks_when_autovacuum_does_not_keep_up() {
         harness.sql(vacuumed).await[0].get(0)
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_cursor_is_good_up_to_the_last_one_given_even_if_its_event_is_gone() {
+    let harness = Harness::new().await;
+    harness.failed(job("a"), Failure::new("busy")).await;
+    let last = harness.events(0, 10).await.unwrap().pop().unwrap().cursor;
+    harness.sql("DELETE FROM turnwise.events").await;
+
+    assert_eq!(harness.events(last, 10).await.unwrap(), []);
+    let refusal = harness.events(last + 1, 10).await.unwrap_err();
+    assert!(
+        refusal.to_string().contains("past the log's end"),
+        "{refusal}"
+    );
+}
+
+#[tokio::test]
+async fn completing_under_repeatable_read_works_unless_a_heartbeat_came_between() {
+    let harness = Harness::new().await;
+    harness.enqueue(&job("a")).await.unwrap();
+    let lease = harness.take_one().await.lease();
+    let begin = || (harness.pool()).begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
+
+    let mut overtaken = begin().await.unwrap();
+    harness.heartbeat(lease, None).await.unwrap();
+    let error = harness
+        .complete_in(&mut overtaken, lease)
+        .await
+        .unwrap_err();
+    assert!(
+        error.is_transient() && error.to_string().contains("serialize"),
+        "{error}"
+    );
+    overtaken.rollback().await.unwrap();
+
+    let mut repeated = begin().await.unwrap();
+    harness.complete_in(&mut repeated, lease).await.unwrap();
+    repeated.commit().await.unwrap();
+    assert_eq!(harness.task(lease.id).await.unwrap().state, TaskState::Done);
+}
+
+#[tokio::test]
+async fn doctor_names_a_long_holder_of_a_queues_lock_and_not_of_the_applications() {
+    let harness = alone().await;
+    harness.enqueue(&job("a").queue("mail")).await.unwrap();
+    // Every release derives the key like this.
+    let hold = r"
+        SELECT pg_backend_pid(), pg_advisory_xact_lock(1), pg_advisory_xact_lock(
+            ('x' || left(encode(sha256('turnwise\000queue\000mail\000'), 'hex'), 16))::bit(64)::bigint)";
+    let mut holder = harness.pool().begin().await.unwrap();
+    let pid: i32 = sqlx::query_scalar(hold)
+        .fetch_one(&mut *holder)
+        .await
+        .unwrap();
+
+    let mut locks = Vec::new();
+    eventually("doctor warns", async || {
+        locks = harness.doctor().await.unwrap();
+        locks.retain(|check| check.check == "locks");
+        locks[0].status == Health::Warning
+    })
+    .await;
+    let expected = format!("the lock of queue mail is held by pid {pid} ");
+    assert!(
+        locks.len() == 1 && locks[0].detail.starts_with(&expected),
+        "{locks:#?}"
+    );
 }

@@ -1,71 +1,13 @@
 //! A real PgBouncer in transaction mode.
 
-use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
 use std::time::Duration;
 
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{Connection, PgConnection};
-use turnwise::cluster::Cluster;
 use turnwise::policy::Builtin;
-use turnwise::{Claim, Engine, EngineBuilder, Failure, Health, KeyChange, TaskState};
+use turnwise::{Claim, Engine, Failure, Health, KeyChange, TaskState};
 
-use crate::support::cli::{Running, finish, turnwise};
-use crate::support::harness::{eventually, ids, job};
-
-const PORT: u16 = 6432;
-
-/// PgBouncer on a socket beside the server's, under the server's account.
-struct Pooled {
-    _pgbouncer: Running,
-    cluster: Cluster,
-}
-
-impl Pooled {
-    async fn start() -> Self {
-        let cluster = Cluster::builder().durable(false).start().unwrap();
-        let folder = cluster.socket_dir();
-        let (config, users) = (folder.join("pgbouncer.ini"), folder.join("users"));
-        let settings = format!(
-            "[databases]\npostgres = host={folder} user=postgres\n\
-             [pgbouncer]\nunix_socket_dir = {folder}\nlisten_port = {PORT}\nauth_type = trust\nauth_file = {users}\n\
-             pool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n",
-            folder = folder.display(),
-            users = users.display(),
-        );
-        std::fs::write(&config, settings).unwrap();
-        std::fs::write(&users, "\"postgres\" \"\"\n").unwrap();
-        let owner = folder.metadata().unwrap();
-        let mut command = Command::new("pgbouncer");
-        command.env(
-            "PATH",
-            format!("{}:/usr/sbin", std::env::var("PATH").unwrap()),
-        );
-        let pooled = Self {
-            _pgbouncer: Running::start(command.arg(config).uid(owner.uid()).gid(owner.gid())),
-            cluster,
-        };
-        eventually("PgBouncer answers", async || {
-            PgConnection::connect_with(&pooled.options()).await.is_ok()
-        })
-        .await;
-        pooled
-    }
-
-    fn direct(&self) -> PgConnectOptions {
-        self.cluster.url().parse().unwrap()
-    }
-
-    /// PgBouncer refuses start-up parameters that it does not know.
-    fn options(&self) -> PgConnectOptions {
-        self.direct().port(PORT).extra_float_digits(None)
-    }
-
-    fn builder(&self) -> EngineBuilder {
-        Engine::builder(PgPoolOptions::new().connect_lazy_with(self.options())).migrate(true)
-    }
-}
+use crate::support::cli::{finish, turnwise};
+use crate::support::harness::{ids, job};
+use crate::support::pooler::{PORT, Pooled};
 
 async fn health(engine: &Engine, name: &str) -> Health {
     engine

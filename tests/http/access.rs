@@ -20,6 +20,7 @@ async fn each_token_opens_only_its_routes() {
     // For a wrong token, the worker's and the admin's. A 400 or 404 comes from past the door.
     for (method, path, expected) in [
         (Method::GET, "/healthz", [200, 200, 200]),
+        (Method::GET, "/livez", [200, 200, 200]),
         (Method::GET, "/openapi.json", [200, 200, 200]),
         (Method::GET, "/metrics", [401, 200, 200]),
         (Method::GET, "/v1/events", [401, 200, 200]),

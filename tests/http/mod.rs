@@ -4,6 +4,8 @@ mod access;
 mod codes;
 mod connections;
 mod dashboard;
+mod failover;
+mod health;
 mod metrics;
 mod outage;
 mod polling;

@@ -12,6 +12,7 @@ use turnwise::http::Api;
 
 use super::{CLAIMS, Client, Served, TASKS};
 use crate::support::harness::{Harness, eventually, job};
+use crate::support::pooler::Pooled;
 
 /// Relays a loopback port to the cluster. While frozen, it accepts connections and passes nothing.
 async fn relay(cluster: &Cluster, frozen: Arc<watch::Sender<bool>>) -> String {
@@ -63,6 +64,7 @@ async fn survives(api: &Client, take_away: impl FnOnce(), bring_back: impl FnOnc
         reply.problem(503, "try again");
         assert_eq!(reply.headers["retry-after"], "1");
     }
+    api.get("/livez").await.ok();
     assert!(
         metrics.text.contains("turnwise_database_up 0"),
         "{metrics:?}"
@@ -107,4 +109,20 @@ async fn a_request_that_waits_for_a_lock_is_no_outage_until_its_timeout() {
     api.report(&task, "complete", json!({}))
         .await
         .problem(503, "more than 2s");
+}
+
+#[tokio::test]
+async fn a_pooler_with_no_connection_free_is_no_outage() {
+    let pooled = Pooled::start().await;
+    let engine = pooled.builder().build().await.unwrap();
+    let api = Client::of(&engine);
+    let keep_busy = async {
+        // By now the server has asked once whether the database is there.
+        tokio::time::sleep(Duration::from_millis(1500)).await;
+        let sleep = || sqlx::raw_sql("SELECT pg_sleep(6)").execute(engine.pool());
+        tokio::try_join!(sleep(), sleep(), sleep()).unwrap();
+        engine.enqueue(&job("a")).await.unwrap()
+    };
+    let (tasks, id) = tokio::join!(api.claim(json!({"wait": "1m"})), keep_busy);
+    assert_eq!(tasks[0]["id"], id);
 }

@@ -157,9 +157,13 @@ pub struct Running {
 
 impl Running {
     pub fn start(command: &mut Command) -> Self {
+        Self::with_log(command, Stdio::null())
+    }
+
+    pub fn with_log(command: &mut Command, log: Stdio) -> Self {
         let mut child = command
             .stdin(Stdio::null())
-            .stderr(Stdio::null())
+            .stderr(log)
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();

@@ -122,6 +122,7 @@ async fn the_exit_status_decides_whatever_a_command_does_with_its_pipes() {
             error.starts_with(start) && error.ends_with(end),
             "{name}: {error}"
         );
+        assert!(name != "flood" || (4096..4200).contains(&error.len()));
     }
     stop(worker);
     assert_eq!(harness.task(other).await.unwrap().attempts, 0);

@@ -7,9 +7,9 @@ use sqlx::{Postgres, Transaction};
 use turnwise::worker::Worker;
 use turnwise::{Engine, Error, Failure, Selection, TaskState};
 
-use super::proxy::Proxy;
 use super::{Calls, reaches};
 use crate::support::harness::{Harness, eventually, job};
+use crate::support::proxy::Proxy;
 
 const SHORT_LEASE: Duration = Duration::from_secs(4);
 

@@ -7,7 +7,6 @@ mod handlers;
 mod leases;
 mod notices;
 mod own_tables;
-mod proxy;
 mod services;
 mod shutdown;
 mod silence;

@@ -8,9 +8,9 @@ use tokio::time::timeout;
 use turnwise::worker::Worker;
 use turnwise::{Claim, Engine, TaskState};
 
-use super::proxy::Proxy;
 use super::{Calls, reaches};
 use crate::support::harness::{Harness, eventually, job};
+use crate::support::proxy::Proxy;
 
 /// What docs/operations.md promises. It is a sum of timeouts, and needs no fast machine.
 const RECOVERY: Duration = Duration::from_secs(20);

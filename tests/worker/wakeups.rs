@@ -6,9 +6,9 @@ use turnwise::policy::Builtin;
 use turnwise::worker::Worker;
 use turnwise::{Engine, NewTask};
 
-use super::proxy::Proxy;
 use super::{Calls, NEVER, Started};
 use crate::support::harness::{Harness, builder, eventually, job};
+use crate::support::proxy::Proxy;
 
 /// Starts a worker, and returns once a task from another host has woken it.
 pub(super) async fn idle_worker(engine: &Engine, other: &Engine, queue: &str) -> (Started, Calls) {

@@ -48,7 +48,9 @@ struct TaskPath {
 /// The routes that the OpenAPI document describes, by who may call them. Each handler's attribute
 /// gives its method and path to both the router and the document.
 fn documented() -> [(Audience, OpenApiRouter<Arc<Server>>); 3] {
-    let open = OpenApiRouter::default().routes(routes!(service::health));
+    let open = OpenApiRouter::default()
+        .routes(routes!(service::health))
+        .routes(routes!(service::liveness));
     let work = OpenApiRouter::default()
         .routes(routes!(tasks::enqueue))
         .routes(routes!(tasks::show))

@@ -267,7 +267,7 @@ pub(super) async fn record(State(server): Shared, body: JsonBody) -> Reply<Recor
     let results = outcomes.iter().zip(states).map(|((lease, _), state)| {
         let (state, problem) = match state {
             Ok(state) => (Some(state), None),
-            Err(error) => (None, Some(Problem::from(error))),
+            Err(error) => (None, Some(server.database.problem(error))),
         };
         let status = problem.as_ref().map_or(200, |problem| problem.status);
         OutcomeResult {

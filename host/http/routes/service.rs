@@ -13,6 +13,7 @@ use utoipa::openapi::{OpenApi, Server};
 use super::{Reply, Shared};
 use crate::http::problem::{Cause, Problem};
 use crate::http::{dashboard, metrics};
+use crate::model::Health;
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Healthy {
@@ -20,13 +21,34 @@ pub(super) struct Healthy {
     status: &'static str,
 }
 
-/// Check that the server reaches its tables
+/// Check that the process is up
+#[utoipa::path(
+    get, path = "/livez", tag = "service", security(()),
+    responses((status = OK, description = "It is, whatever the database does", body = Healthy)),
+)]
+pub(super) async fn liveness() -> Json<Healthy> {
+    Json(Healthy { status: "ok" })
+}
+
+/// Check that the database takes writes and the services work
 #[utoipa::path(
     get, path = "/healthz", tag = "service", security(()),
-    responses((status = OK, description = "It does", body = Healthy)),
+    responses((status = OK, description = "They do", body = Healthy)),
 )]
 pub(super) async fn health(State(server): Shared) -> Reply<Healthy> {
-    server.database.run(server.engine.now()).await?;
+    let unhealthy = |detail: &str| Err(Problem::new(Cause::Unhealthy, detail));
+    let checks = match server.database.run(server.engine.health()).await {
+        Err(problem) if problem.status != 503 => {
+            return unhealthy("the tables cannot be read, and the log says why");
+        }
+        checks => checks?,
+    };
+    if let Some(failed) = checks.iter().find(|check| check.status == Health::Failed) {
+        return unhealthy(&failed.detail);
+    }
+    if server.database.disk_is_full() {
+        return unhealthy("the database's disk is full");
+    }
     Ok(Json(Healthy { status: "ok" }))
 }
 

@@ -40,6 +40,7 @@ pub(super) const MIGRATIONS: &[Migration] = &[
 /// Installed in this order, so a function in `LANGUAGE sql` comes after those that it calls.
 /// `turnwise.now` is not here: installing it again would restart a clock that a test has stopped.
 pub(super) const FUNCTIONS: &[&str] = &[
+    function!("legible"),
     function!("announce"),
     function!("end_tasks"),
     function!("announce_marker"),
