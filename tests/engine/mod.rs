@@ -14,6 +14,7 @@ mod operations;
 mod ordering;
 mod policy_faults;
 mod pooler;
+mod promises;
 mod properties;
 mod released;
 mod retries;
