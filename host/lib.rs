@@ -60,7 +60,7 @@ pub use model::{
     DeploymentSetting, DeploymentSettings, Enqueued, Event, EventKind, Failure, Health, Hold,
     HostPolicy, Invalid, KeyCase, KeyChange, KeySettings, Lease, Limits, NewTask, Outcome, Payload,
     PolicySlot, PolicySource, QueueStatus, Rate, ScanReport, Selection, Task, TaskRecord,
-    TaskState, Timestamp, parse_duration, parse_retry_after, parse_time,
+    TaskState, Timestamp, parse_duration, parse_time,
 };
 // For the binary, which is a crate of its own. They are no part of the API.
 #[doc(hidden)]

@@ -52,6 +52,7 @@ pub fn layout(columns: &'static [(&'static str, Kind)], limits: &Limits) -> Layo
     Layout {
         columns,
         max_record_bytes,
+        advice: None,
     }
 }
 

@@ -37,8 +37,8 @@ pub struct FailArgs {
     #[arg(long, value_name = "KIND")]
     error_kind: Option<String>,
     /// Ask the retry policy for this delay: a duration, or a number of seconds
-    #[arg(long, value_name = "DURATION", value_parser = values::retry_after)]
-    retry_after: Option<Duration>,
+    #[arg(long, value_name = "DURATION", allow_negative_numbers = true)]
+    retry_after: Option<String>,
     /// Park the task instead of retrying it
     #[arg(long, conflicts_with = "retry_after")]
     permanent: bool,
@@ -71,7 +71,7 @@ pub async fn fail(args: FailArgs, globals: &Globals) -> Result<()> {
     let mut failure =
         Failure::new(args.error.to_string_lossy()).kind(args.error_kind.unwrap_or_default());
     if let Some(delay) = args.retry_after {
-        failure = failure.retry_after(delay);
+        failure = failure.retry_after_text(&delay);
     }
     if args.permanent {
         failure = failure.permanent();

@@ -13,10 +13,6 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     turnwise::parse_duration("", text).map_err(|invalid| invalid.problem)
 }
 
-pub fn retry_after(text: &str) -> Result<Duration, String> {
-    turnwise::parse_retry_after(text).map_err(|invalid| invalid.problem)
-}
-
 pub fn json(text: &str) -> Result<Payload, String> {
     Payload::from_json(text).map_err(|invalid| invalid.problem)
 }

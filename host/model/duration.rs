@@ -39,7 +39,7 @@ pub fn parse_duration(field: &str, text: &str) -> Result<Duration, Invalid> {
 
 /// Reads the delay that a failure asks for: a duration, or seconds as in a `Retry-After` header.
 /// A negative one, which a subtraction from a time already past gives, is zero.
-pub fn parse_retry_after(text: &str) -> Result<Duration, Invalid> {
+pub(super) fn parse_retry_after(text: &str) -> Result<Duration, Invalid> {
     let text = text.trim();
     let (negative, magnitude) = text
         .strip_prefix('-')

@@ -28,7 +28,7 @@ pub use binding::{Binding, BindingAction, HostPolicy, PolicySlot, PolicySource};
 pub use claim::Claim;
 pub(crate) use controls::{Controls, Layer, Setting, Usage};
 pub use deployment_settings::{DeploymentSetting, DeploymentSettings};
-pub use duration::{parse_duration, parse_retry_after, parse_time};
+pub use duration::{parse_duration, parse_time};
 pub use event::{Event, EventKind};
 pub use invalid::Invalid;
 pub(crate) use key_case::GivenKey;

@@ -1,5 +1,8 @@
 use std::time::Duration;
 
+use super::Invalid;
+use super::duration::parse_retry_after;
+
 /// How one execution of a task ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -52,6 +55,21 @@ impl Failure {
             retry_after: Some(delay),
             ..self
         }
+    }
+
+    /// Like [`retry_after`](Self::retry_after), from a duration or the seconds of a `Retry-After`
+    /// header. Text that is neither is ignored, and the error says so.
+    pub fn retry_after_text(self, text: &str) -> Self {
+        match parse_retry_after(text) {
+            Ok(delay) => self.retry_after(delay),
+            Err(invalid) => self.ignoring(&invalid),
+        }
+    }
+
+    /// Notes an optional field that could not be read, since a refusal would lose the failure.
+    pub(crate) fn ignoring(mut self, invalid: &Invalid) -> Self {
+        self.error += &format!(" (ignored {invalid})");
+        self
     }
 
     /// Parks the task without asking the retry policy.

@@ -191,3 +191,20 @@ fn listing_pages_through_every_task_and_stops_at_its_limit() {
     cli.run("task show 999999").refused(2, &["no task 999999"]);
     cli.run("task cancel").refused(2, &["required"]);
 }
+
+#[test]
+fn no_spelling_of_retry_after_loses_a_failure() {
+    let cli = Cli::migrated();
+    for (delay, is_read) in [
+        ("30", true),
+        ("29.999871015548706s", true),
+        ("soon", false),
+        ("", false),
+    ] {
+        cli.enqueue("a", 1);
+        let lease = lease(&cli.ok("claim")[0]);
+        let task = &cli.ok(&format!("fail {lease} --error busy --retry-after={delay}"))[0];
+        assert_eq!(task["state"], "retry_wait");
+        assert_eq!(task["last_error"] == "busy", is_read, "{task}");
+    }
+}

@@ -126,6 +126,12 @@ fn order_reads_keys_and_deadlines_as_enqueue_does() {
         [json!({"order": [0, 2, 1, 3]})]
     );
 
+    let from_postgres = json!({"candidates": [{}, {"deadline": "2030-01-01 00:00:00+00"}]});
+    assert_eq!(
+        policy(&["order", "earliest-deadline"], &from_postgres.to_string()).items(),
+        [json!({"order": [1, 0]})]
+    );
+
     let deadlines = json!({"candidates": [{}, {"deadline": "2030-01-01T00:00:00Z"}]});
     assert_eq!(
         policy(&["order", "earliest-deadline"], &deadlines.to_string()).items(),

@@ -349,3 +349,22 @@ async fn an_enqueue_reads_what_postgres_prints_and_follows_key_case() {
     assert_eq!(task["fairness_key"], "auth0|5F7c");
     assert_eq!(task["available_at"], "2030-01-31T09:00:00Z");
 }
+
+#[tokio::test]
+async fn no_spelling_of_permanent_loses_a_failure() {
+    let engine = Harness::new().await;
+    let api = Client::of(&engine);
+    let ignored = "no (ignored permanent: must be true or false, got `maybe`)";
+    for (permanent, state, error) in [
+        (json!(1), "parked", "no"),
+        (json!("True"), "parked", "no"),
+        (json!(0), "retry_wait", "no"),
+        (json!("maybe"), "retry_wait", ignored),
+    ] {
+        engine.enqueue(&job("a")).await.unwrap();
+        let task = api.claim(json!({})).await.remove(0);
+        let failure = json!({"error": "no", "permanent": permanent});
+        let task = api.report(&task, "fail", failure).await.ok();
+        assert_eq!([&task["state"], &task["last_error"]], [state, error]);
+    }
+}

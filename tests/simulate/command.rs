@@ -187,6 +187,14 @@ fn a_log_runs_as_it_comes_once_its_columns_are_named() {
         simulate(&format!("{columns} --column {column}"), csv).refused(2, &[phrase]);
     }
     simulate("--policy fair-share", csv).refused(2, &["line 2", "--column at_s=NAME"]);
+    simulate("--policy fair-share", "a,b\n1,2\n").refused(2, &["line 1", "--column at_s=NAME"]);
+
+    let warns = |at| {
+        simulate(columns, &format!("submit_time,elapsed\n{at},1\n"))
+            .stderr
+            .contains("spreadsheet's dates")
+    };
+    assert_eq!(["43466.37", "1546332955"].map(warns), [true, false]);
 }
 
 #[test]

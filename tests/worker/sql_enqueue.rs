@@ -375,3 +375,21 @@ async fn a_role_needs_usage_and_execute_and_gains_nothing_else() {
         .sql(&format!("DROP OWNED BY {role}; DROP ROLE {role}"))
         .await;
 }
+
+#[tokio::test]
+async fn what_postgres_itself_prints_is_enqueued() {
+    let harness = Harness::new().await;
+    let call = "SET LOCAL timezone = 'Asia/Kolkata';
+        SELECT turnwise.enqueue(json_build_object(
+            'type', 't', 'fairness_key', 42, 'requires', '{gpu}'::text[],
+            'available_at', '2030-01-31 09:00:00+00'::timestamptz::text,
+            'expires_in', interval '20000 days 2 hours'))";
+    harness.sql(call).await;
+
+    let task = harness.task(1).await.unwrap();
+    assert_eq!(task.class(), "42");
+    assert_eq!(task.requires, ["gpu"]);
+    assert_eq!(task.available_at.to_rfc3339(), "2030-01-31T09:00:00+00:00");
+    let span = task.deadline.unwrap() - task.enqueued_at;
+    assert_eq!(span.num_hours(), 20_000 * 24 + 2);
+}

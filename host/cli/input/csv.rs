@@ -28,11 +28,7 @@ impl CsvRecords {
             .look_ahead()
             .map_err(|error| error_at(first_line + lines.ahead.len() as u64, error))?;
         let Some(header) = header::find(lines.ahead.make_contiguous(), layout) else {
-            let known: Vec<&str> = layout.columns.iter().map(|(name, _)| *name).collect();
-            let known = known.join(", ");
-            let problem =
-                format!("expected JSON, or a CSV header with some of the columns {known}");
-            return Err(error_at(first_line, problem));
+            return Err(error_at(first_line, header::not_found(layout)));
         };
         let header_line = first_line + header.index as u64;
         if header.index > 0 {

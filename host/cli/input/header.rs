@@ -41,6 +41,19 @@ pub(super) fn find(lines: &[String], layout: Layout) -> Option<Header> {
     best.1
 }
 
+pub(super) fn not_found(layout: Layout) -> String {
+    let known: Vec<&str> = layout.columns.iter().map(|(name, _)| *name).collect();
+    let mut problem = "expected JSON".to_owned();
+    if !known.is_empty() {
+        problem += &format!(
+            ", or a CSV header with some of the columns {}",
+            known.join(", ")
+        );
+    }
+    problem.extend(layout.advice.map(|advice| format!("; {advice}")));
+    problem
+}
+
 /// Excel's `sep=;` line.
 fn declared_delimiter(line: &str) -> Option<u8> {
     match line

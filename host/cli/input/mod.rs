@@ -26,7 +26,7 @@ use super::exit::bad_input;
 pub use alias::Alias;
 pub use cell::Kind;
 use json::JsonRecords;
-pub use record::{Record, fairness_key};
+pub use record::{Record, fairness_key, time};
 use text::Text;
 pub use text::read_text;
 
@@ -37,6 +37,8 @@ pub struct Layout<'a> {
     /// column is passed on as text.
     pub columns: &'a [(&'a str, Kind)],
     pub max_record_bytes: usize,
+    /// What to do about a file in which none of the columns is found.
+    pub advice: Option<&'a str>,
 }
 
 /// The records of a file, in order. The first error is the last item.

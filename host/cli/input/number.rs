@@ -1,4 +1,4 @@
-//! Reads numbers as spreadsheets write them: `+5`, `5.00`, `0,5`, `1 000` or `1.5E+03`.
+//! Reads numbers as spreadsheets write them: `+5`, `5.00`, `0,5`, `1 000`, `1,500.25` or `1.5E+03`.
 //!
 //! Whether `2,125` and `1.500` have decimals or thousands depends on the spreadsheet's language.
 //! A number that leaves no doubt, such as `2,5`, settles that for its file. Until one does, a point
@@ -19,6 +19,8 @@ impl Numbers {
     /// The number as JSON; `None` if it is no number. In a column of whole ones, a mark before three
     /// digits is always in doubt.
     pub fn read(&mut self, cell: &str, is_whole: bool) -> Result<Option<String>, String> {
+        let ungrouped = without_thousands(cell);
+        let cell = ungrouped.as_deref().unwrap_or(cell);
         let Some(json) = to_json(cell) else {
             return Ok(None);
         };
@@ -59,6 +61,15 @@ impl Numbers {
             _ => Ok(()),
         }
     }
+}
+
+/// `1500.25` for `1,500.25`: in a number with both marks, the last is the decimal one.
+fn without_thousands(cell: &str) -> Option<String> {
+    let (whole, fraction) = cell.split_at(cell.rfind([',', '.'])?);
+    let separator = if fraction.starts_with(',') { '.' } else { ',' };
+    let (_, groups) = whole.split_once(separator)?;
+    let is_grouped = groups.split(separator).all(is_group);
+    is_grouped.then(|| whole.replace(separator, "") + fraction)
 }
 
 fn to_json(cell: &str) -> Option<String> {

@@ -8,6 +8,7 @@ use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use turnwise::{Timestamp, parse_time};
 
 use super::error_at;
 
@@ -57,6 +58,13 @@ pub fn fairness_key<'de, D: Deserializer<'de>>(field: D) -> Result<Option<String
             number.map(|key| Some(key.to_string())).map_err(refusal)
         }
     }
+}
+
+/// Deserializes a time in any form that a task's may have.
+pub fn time<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Timestamp>, D::Error> {
+    let text = Option::<String>::deserialize(field)?;
+    let time = text.map(|text| parse_time("time", &text)).transpose();
+    time.map_err(|invalid| D::Error::custom(invalid.problem))
 }
 
 /// serde_json counts lines from the start of the record, which would mislead.

@@ -14,6 +14,7 @@ const LAYOUT: Layout = Layout {
         ("payload", Kind::Json),
     ],
     max_record_bytes: 4096,
+    advice: None,
 };
 
 /// Each record's line and JSON text, or the error's message.

@@ -18,6 +18,7 @@ use crate::cli::output::Output;
 const LAYOUT: Layout = Layout {
     columns: &[],
     max_record_bytes: 16 << 20,
+    advice: None,
 };
 
 #[derive(clap::Args)]
@@ -36,6 +37,7 @@ pub struct Args {
 #[derive(Deserialize)]
 struct Line {
     candidates: Vec<Task>,
+    #[serde(default, deserialize_with = "input::time")]
     now: Option<Timestamp>,
     seed: Option<u64>,
     queue: Option<String>,
@@ -50,7 +52,9 @@ struct Task {
     fairness_weight: Option<u16>,
     r#type: Option<String>,
     attempts: Option<u32>,
+    #[serde(default, deserialize_with = "input::time")]
     available_at: Option<Timestamp>,
+    #[serde(default, deserialize_with = "input::time")]
     deadline: Option<Timestamp>,
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
+use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
@@ -31,6 +32,7 @@ const LAYOUT: Layout = Layout {
         ("failures", Kind::Whole),
     ],
     max_record_bytes: 64 << 10,
+    advice: Some("for columns of other names, pass --column at_s=NAME and so on"),
 };
 
 /// 100 years.
@@ -55,6 +57,9 @@ struct Row {
     others: BTreeMap<String, IgnoredAny>,
 }
 
+/// The years 2000 to 2049, as a spreadsheet counts days when it saves a date as a number.
+const SPREADSHEET_DAYS: Range<f64> = 36_526.0..54_789.0;
+
 const REQUIRED: [&str; 2] = ["at_s", "run_s"];
 
 /// Reads the value of `--column`.
@@ -77,6 +82,7 @@ pub fn open(path: &Path, aliases: &[Alias]) -> Result<Vec<Arrival>> {
 }
 
 fn read(records: Records, aliases: &[Alias]) -> Result<Vec<Arrival>> {
+    let mut may_be_days = aliases.iter().any(|alias| alias.field == "at_s");
     let mut never_found: Vec<_> = aliases.iter().collect();
     let (mut arrivals, mut ignored) = (Vec::new(), BTreeMap::new());
     for record in records {
@@ -93,6 +99,10 @@ fn read(records: Records, aliases: &[Alias]) -> Result<Vec<Arrival>> {
             return Err(record.error(alias.map_or_else(hint, Alias::missing)));
         }
         let mut row: Row = record.parse()?;
+        may_be_days &= row
+            .at_s
+            .as_f64()
+            .is_some_and(|at| SPREADSHEET_DAYS.contains(&at));
         ignored.extend(mem::take(&mut row.others));
         arrivals.push(row.arrival().map_err(|problem| record.error(problem))?);
     }
@@ -105,6 +115,12 @@ fn read(records: Records, aliases: &[Alias]) -> Result<Vec<Arrival>> {
         return Err(bad_input(
             "the workload has no tasks; each row needs at_s and run_s",
         ));
+    }
+    if may_be_days {
+        tracing::warn!(
+            "at_s is read as seconds, but its numbers look like a spreadsheet's dates; \
+             if they are, save them in the form 2030-01-31 09:00:00"
+        );
     }
     match never_found.first() {
         Some(alias) => Err(bad_input(alias.missing())),
@@ -274,6 +290,8 @@ mod tests {
         assert_eq!(runs(&["2,5", "2,125"]), lasting(2125));
         assert_eq!(runs(&["2.5", "1.500"]), lasting(1500));
         assert_eq!(runs(&["1.500"]), lasting(1500));
+        assert_eq!(runs(&["1,500.25"]), lasting(1_500_250));
+        assert_eq!(runs(&["1.001.500,25", "2,125"]), lasting(2125));
         for (cells, refusal) in [
             (
                 &["2,5", "2,125", "1.500"][..],
@@ -281,6 +299,7 @@ mod tests {
             ),
             (&["1.500", "2,5"], "so 1.500 above is ambiguous"),
             (&["2,125"], "2,125 is ambiguous"),
+            (&["1,50.25"], "must be a number"),
             (&["2.5", "2,5", "2,125"], "2,125 is ambiguous"),
         ] {
             let error = runs(cells).unwrap_err();

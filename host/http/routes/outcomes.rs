@@ -9,7 +9,7 @@ use super::{Reply, Shared, TaskPath};
 use crate::http::fields::{self, Field, required};
 use crate::http::problem::Problem;
 use crate::http::request::{JsonBody, Path};
-use crate::model::{Failure, Invalid, Lease, Outcome, Task, TaskState, parse_retry_after};
+use crate::model::{Failure, Invalid, Lease, Outcome, Task, TaskState};
 use crate::{Engine, Result};
 
 #[derive(Deserialize, ToSchema)]
@@ -127,24 +127,22 @@ fn lease(id: i64, execution_id: &Field) -> Result<Lease, Invalid> {
     Ok(Lease::new(id, required("execution_id", execution_id)?))
 }
 
-fn failure(
-    error: &Field,
-    kind: &Field,
-    retry_after: &Field,
-    permanent: &Field,
-) -> Result<Failure, Invalid> {
+/// Never refuses, since that would lose the failure.
+fn failure(error: &Field, kind: &Field, retry_after: &Field, permanent: &Field) -> Failure {
     let mut failure = Failure::new(error.any_text().unwrap_or_default())
         .kind(kind.any_text().unwrap_or_default());
-    match retry_after.any_text().map(|text| parse_retry_after(&text)) {
-        Some(Ok(delay)) => failure = failure.retry_after(delay),
-        // The delay is only a hint, and a refusal would lose the failure.
-        Some(Err(invalid)) => failure.error += &format!(" (ignored {invalid})"),
-        None => {}
+    if let Some(text) = retry_after.any_text() {
+        failure = failure.retry_after_text(&text);
     }
-    if permanent.flag("permanent")? == Some(true) {
-        failure = failure.permanent();
+    match permanent
+        .any_text()
+        .map(|text| text.to_ascii_lowercase())
+        .as_deref()
+    {
+        Some("true" | "1") => failure.permanent(),
+        Some("false" | "0" | "") | None => failure,
+        Some(other) => failure.ignoring(&Invalid::expected("permanent", "true or false", other)),
     }
-    Ok(failure)
 }
 
 fn read_item(json: &str) -> Result<(Lease, Outcome), Problem> {
@@ -161,7 +159,7 @@ fn read_item(json: &str) -> Result<(Lease, Outcome), Problem> {
             &item.error_kind,
             &item.retry_after,
             &item.permanent,
-        )?),
+        )),
     };
     Ok((lease(id, &item.execution_id)?, outcome))
 }
@@ -201,7 +199,7 @@ pub(super) async fn fail(
         &request.error_kind,
         &request.retry_after,
         &request.permanent,
-    )?;
+    );
     server
         .database
         .run(server.engine.fail(lease, failure))
