@@ -138,7 +138,8 @@ fn in_one_unit(span: Duration) -> String {
     ];
     UNITS
         .into_iter()
-        .find(|(_, unit)| span > *unit && span.as_nanos().is_multiple_of(unit.as_nanos()))
+        .filter(|(name, unit)| *name != "d" || span != *unit)
+        .find(|(_, unit)| span >= *unit && span.as_nanos().is_multiple_of(unit.as_nanos()))
         .map_or_else(
             || humantime::format_duration(span).to_string(),
             |(name, unit)| format!("{}{name}", span.as_secs() / unit.as_secs()),
