@@ -8,9 +8,9 @@ use sqlx::PgPool;
 use sqlx::postgres::PgConnectOptions;
 
 use super::{Engine, Host};
-use crate::Result;
 use crate::claim::Waiting;
 use crate::deploy::{Deployment, Overrides};
+use crate::error::{Error, Result, within};
 use crate::health::RunningServices;
 use crate::model::{Invalid, Limits, Settings, Task, duration, names};
 use crate::policy::{Sandbox, SandboxLimits};
@@ -177,15 +177,26 @@ impl EngineBuilder {
             Some(folder) => Sandbox::with_cache(self.sandbox_limits, folder)?,
             None => Sandbox::new(self.sandbox_limits)?,
         };
-        let store =
-            Store::open(self.pool, &self.schema, self.pooled, settings.stall_timeout).await?;
-        if self.migrate {
-            store.migrate().await?;
-        } else {
-            store.check_version().await?;
+        // A connection may go silent now as at any time. Only a migration may take as long as it likes.
+        let limit = self
+            .pool
+            .options()
+            .get_acquire_timeout()
+            .saturating_add(settings.deadline());
+        let opening = Store::open(self.pool, &self.schema, self.pooled, settings.stall_timeout);
+        let store = within(limit, "connecting", opening).await?;
+        match store
+            .within(limit, "checking the schema", store.check_version())
+            .await
+        {
+            Ok(_) => {}
+            Err(Error::Schema(_)) if self.migrate => store.migrate().await?,
+            Err(error) => return Err(error),
         }
-        let deployment =
-            Deployment::open(store.clone(), sandbox, Overrides::new(&settings)).await?;
+        let opening = Deployment::open(store.clone(), sandbox, Overrides::new(&settings));
+        let deployment = store
+            .within(limit, "reading the deployment", opening)
+            .await?;
         Ok(Engine(Arc::new(Host {
             store,
             deployment,

@@ -116,7 +116,7 @@ impl Proxy {
         std::mem::take(&mut self.state.lock().unwrap().silence).cancel();
     }
 
-    /// Stops reading the next reply that holds `mark`, until the stall is ended.
+    /// Holds up the next reply that has `mark` in it, and reads no more of it, until the stall is ended.
     pub fn stall_at(&self, mark: &'static [u8]) -> Stall {
         let stall = Stall {
             mark,
@@ -183,7 +183,6 @@ async fn pass_replies(
 ) -> io::Result<()> {
     let mut bytes = Vec::with_capacity(16 << 10);
     while server.read_buf(&mut bytes).await? > 0 {
-        client.write_all(&bytes).await?;
         let is_marked = |stall: &mut Stall| {
             bytes
                 .windows(stall.mark.len())
@@ -194,6 +193,7 @@ async fn pass_replies(
             stall.begun.cancel();
             stall.ended.cancelled().await;
         }
+        client.write_all(&bytes).await?;
         bytes.clear();
     }
     Ok(())

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 use sqlx::postgres::PgPoolOptions;
 use tokio::time::timeout;
 use turnwise::worker::Worker;
-use turnwise::{Claim, Engine, TaskState};
+use turnwise::{Claim, Engine, Error, TaskState};
 
 use super::{Calls, reaches};
 use crate::support::harness::{Harness, eventually, job};
@@ -139,4 +139,22 @@ async fn a_call_that_is_given_up_leaves_no_backend_waiting_for_its_lock() {
         waiters(&harness).await.is_empty()
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_host_that_meets_silence_as_it_starts_gives_up() {
+    let harness = Harness::new().await;
+    // A column in the reply to each step: the pooler's, the schema's and the deployment's.
+    let steps = ["reset_val", "is_later", "revision"].map(async |column| {
+        let proxy = Proxy::start().await;
+        let _stall = proxy.stall_at(column.as_bytes());
+        let pool = PgPoolOptions::new().acquire_timeout(Duration::from_secs(5));
+        let builder = Engine::builder(pool.connect_lazy_with(proxy.options()));
+        let built = builder.schema(harness.schema()).migrate(true).build().await;
+        assert!(
+            matches!(built, Err(Error::TimedOut { .. })),
+            "{column}: {built:?}"
+        );
+    });
+    timeout(RECOVERY, join_all(steps)).await.unwrap();
 }
