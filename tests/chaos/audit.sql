@@ -4,21 +4,24 @@ CREATE TABLE public.audit (
     number       bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     at           timestamptz NOT NULL DEFAULT clock_timestamp(),
     task         bigint NOT NULL,
+    queue        text NOT NULL,
     key          text NOT NULL,
     state        text NOT NULL,
     execution    uuid,
     attempt      integer NOT NULL,
     leased_until timestamptz,
-    outcome      text
+    outcome      text,
+    is_start     boolean NOT NULL
 );
 
 CREATE FUNCTION public.audit() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     task turnwise.tasks := CASE TG_OP WHEN 'DELETE' THEN OLD ELSE NEW END;
 BEGIN
-    INSERT INTO public.audit (task, key, state, execution, attempt, leased_until, outcome)
-    VALUES (task.id, task.class_key, CASE TG_OP WHEN 'DELETE' THEN 'deleted' ELSE task.state::text END,
-            task.execution_id, task.attempts, task.lease_expires_at, task.outcome);
+    INSERT INTO public.audit (task, queue, key, state, execution, attempt, leased_until, outcome, is_start)
+    VALUES (task.id, task.queue, task.class_key, CASE TG_OP WHEN 'DELETE' THEN 'deleted' ELSE task.state::text END,
+            task.execution_id, task.attempts, task.lease_expires_at, task.outcome,
+            TG_OP = 'UPDATE' AND NEW.state = 'leased' AND OLD.state <> 'leased');
     RETURN NULL;
 END $$;
 

@@ -11,9 +11,11 @@ use super::run::{CAP, CAPPED};
 pub enum Rule {
     EveryTaskEnds,
     LeasesNeverOverlap,
+    NoLeaseIsForgotten,
     StaleOutcomesAreRefused,
     CapsHold,
     EachParkHasOneEvent,
+    EveryQueueGoesOn,
     NothingElseBreaks,
 }
 
@@ -139,9 +141,23 @@ impl<'a> Replay<'a> {
         let verdict = &mut self.verdict;
         let mut holders = HashSet::new();
         for lease in &journal.granted {
-            let is_sole = self.promises.contains(lease) && holders.insert(lease.0);
-            verdict.require(is_sole, Rule::LeasesNeverOverlap, || {
-                format!("{lease:?} was handed out twice, or never committed")
+            verdict.require(holders.insert(lease.0), Rule::LeasesNeverOverlap, || {
+                format!("{lease:?} was handed out twice")
+            });
+            verdict.require(
+                self.promises.contains(lease),
+                Rule::NoLeaseIsForgotten,
+                || format!("{lease:?} was handed out, but the database does not know it"),
+            );
+        }
+        let known: HashSet<_> = self
+            .promises
+            .iter()
+            .map(|(execution, _)| execution)
+            .collect();
+        for execution in &journal.worked {
+            verdict.require(known.contains(execution), Rule::NoLeaseIsForgotten, || {
+                format!("{execution:?} was run, but the database does not know it")
             });
         }
         let stale = Rule::StaleOutcomesAreRefused;
@@ -161,6 +177,10 @@ impl<'a> Replay<'a> {
                 format!("{execution:?} was completed, but not by its holder")
             });
         }
+        let stalls = journal.stalls.iter().cloned();
+        verdict
+            .violations
+            .extend(stalls.map(|stall| (Rule::EveryQueueGoesOn, stall)));
         let surprises = journal.surprises.iter().cloned();
         let surprises = surprises.map(|surprise| (Rule::NothingElseBreaks, surprise));
         verdict.violations.extend(surprises);

@@ -13,7 +13,7 @@ use turnwise::Task;
 
 use super::fleet::Addresses;
 use super::history::{Execution, Journal, count};
-use super::run::{CAPPED, LEASE};
+use super::run::{CAPPED, LEASE, QUEUES};
 
 pub struct Clients {
     http: reqwest::Client,
@@ -38,9 +38,10 @@ impl Clients {
     }
 
     pub async fn enqueue(&self, rng: &mut Rng) {
-        let tasks: Vec<_> = (0..15).map(|_| any_task(rng)).collect();
-        let body = json!({"tasks": tasks});
-        if let Some(Ok(reply)) = self.post("queues/default/tasks", &body, rng).await {
+        let queue = any_queue(rng);
+        let tasks: Vec<_> = (0..15).map(|_| any_task(queue, rng)).collect();
+        let (path, body) = (format!("queues/{queue}/tasks"), json!({"tasks": tasks}));
+        if let Some(Ok(reply)) = self.post(&path, &body, rng).await {
             let mut journal = self.journal();
             for id in reply["ids"].as_array().unwrap() {
                 journal.acknowledged.push(id.as_i64().unwrap());
@@ -54,7 +55,8 @@ impl Clients {
         let lease = format!("{}ms", LEASE.as_millis());
         let max = rng.u8(1..=5);
         let body = json!({"max": max, "capabilities": ["http"], "lease": lease, "wait": "500ms"});
-        let Some(Ok(mut reply)) = self.post("queues/default/claims", &body, rng).await else {
+        let path = format!("queues/{}/claims", any_queue(rng));
+        let Some(Ok(mut reply)) = self.post(&path, &body, rng).await else {
             return;
         };
         let tasks: Vec<Task> = from_value(reply["tasks"].take()).unwrap();
@@ -156,14 +158,20 @@ impl Clients {
 
 struct LostLease;
 
-fn any_task(rng: &mut Rng) -> Value {
+fn any_queue(rng: &mut Rng) -> &'static str {
+    QUEUES[usize::from(rng.u8(..4) == 0)]
+}
+
+fn any_task(queue: &str, rng: &mut Rng) -> Value {
     let task_type = match rng.u8(..100) {
         0..3 => "poison",
         3..6 => "doomed",
         6..20 => "flaky",
         _ => "plain",
     };
-    let key = rng.choice([CAPPED, "a", "a", "a", "b", "b", "c", ""]);
+    // A cap counts each queue by itself, and the checker counts one.
+    let capped = if queue == QUEUES[0] { CAPPED } else { "c" };
+    let key = rng.choice([capped, "a", "a", "a", "b", "b", "c", ""]);
     let mut task = json!({"type": task_type, "fairness_key": key, "priority": rng.u8(4..6)});
     if rng.bool() {
         task["requires"] = json!(["http"]);

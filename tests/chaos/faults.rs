@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use tokio::task::block_in_place;
 use turnwise::policy::Builtin;
 use turnwise::{PolicySource, Selection, TaskState};
 
@@ -12,13 +11,18 @@ use super::fleet::{EACH, Role};
 use super::run::{LEASE, Run, patiently, quick_retries};
 use crate::support::harness::guest;
 
+/// What docs/operations.md promises. It is a sum of timeouts, and needs no fast machine.
+const RECOVERY: Duration = Duration::from_secs(20);
+
 #[derive(Debug, Clone, Copy)]
 enum Fault {
     Kill(Role),
     Freeze(Role),
     TerminateWorker,
     CrashPostgres,
+    SwitchOver,
     CutConnections,
+    SilenceConnections,
     UseSharing,
     UseOrdering,
     UseBrokenFairness,
@@ -43,25 +47,56 @@ const DECK: [Fault; 13] = [
     Fault::Redrive,
 ];
 
-/// Deals whole shuffled decks until `length` has passed, so even a short run meets every fault.
-pub async fn inflict(run: &mut Run, seed: u64, length: Duration) -> BTreeMap<String, usize> {
-    let (mut rng, end) = (Rng::with_seed(seed), Instant::now() + length);
-    let mut inflicted = BTreeMap::new();
-    while Instant::now() < end {
-        let mut deck = DECK;
+/// These take seconds each, so they join only the first deck and every third after it.
+const SLOW: &[Fault] = &[Fault::SwitchOver, Fault::SilenceConnections];
+
+/// How much of a run there is.
+#[derive(Debug, Clone, Copy)]
+pub enum Length {
+    Faults(u32),
+    Time(Duration),
+}
+
+/// What one kind of fault came to.
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub times: u32,
+    pub spent: Duration,
+    /// The longest that it then took until every queue had started a task.
+    pub longest_wait: Duration,
+}
+
+/// Deals whole shuffled decks until `length` is reached, so even a short run meets every fault.
+pub async fn inflict(run: &mut Run, seed: u64, length: Length) -> BTreeMap<String, Tally> {
+    let (mut rng, began) = (Rng::with_seed(seed), Instant::now());
+    let mut tallies = BTreeMap::<_, Tally>::new();
+    for round in 0.. {
+        let is_over = match length {
+            Length::Faults(count) => count <= tallies.values().map(|tally| tally.times).sum(),
+            Length::Time(time) => time <= began.elapsed(),
+        };
+        if is_over {
+            break;
+        }
+        let mut deck = [&DECK[..], if round % 3 == 0 { SLOW } else { &[] }].concat();
         rng.shuffle(&mut deck);
         for fault in deck {
-            fault.inflict(run, &mut rng).await;
-            *inflicted.entry(format!("{fault:?}")).or_default() += 1;
-            let next = Instant::now() + Duration::from_millis(rng.u64(300..1300));
+            let dealt = Instant::now();
+            let wait = fault.inflict(run, &mut rng).await;
+            let tally = tallies.entry(format!("{fault:?}")).or_default();
+            tally.times += 1;
+            tally.spent += dealt.elapsed();
+            tally.longest_wait = tally.longest_wait.max(wait);
+            let next = Instant::now() + Duration::from_millis(rng.u64(..100));
             run.tend_until(async |_| Instant::now() >= next).await;
         }
     }
-    inflicted
+    tallies
 }
 
 impl Fault {
-    async fn inflict(self, run: &mut Run, rng: &mut Rng) {
+    /// Returns how long it then took until every queue had started a task.
+    async fn inflict(self, run: &mut Run, rng: &mut Rng) -> Duration {
         let (which, either) = (rng.usize(..EACH), rng.bool());
         let flaw = rng.choice(["trap", "loop", "wrong", "recurse"]).unwrap();
         let broken = |name| guest(name).config(format!(r#"{{"fault": "{flaw}"}}"#));
@@ -69,7 +104,9 @@ impl Fault {
             Self::Kill(role) => run.fleet.kill(role, which),
             Self::Freeze(role) => run.fleet.freeze(role, which, LEASE * 3 / 2),
             Self::TerminateWorker => run.fleet.terminate_worker(which),
-            Self::CrashPostgres => block_in_place(|| run.cluster.restart()).unwrap(),
+            Self::CrashPostgres => run.database.crash(),
+            Self::SwitchOver => run.database.switch_over().await,
+            Self::SilenceConnections => run.database.proxy.silence(),
             Self::CutConnections => {
                 let cut = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'turnwise'";
                 run.sql(cut).await;
@@ -95,5 +132,6 @@ impl Fault {
                 patiently(async || run.engine.redrive(&key).await).await;
             }
         }
+        run.await_progress(&format!("{self:?}"), RECOVERY).await
     }
 }

@@ -37,7 +37,11 @@ pub struct Addresses(Arc<Mutex<[Option<String>; EACH]>>);
 
 impl Addresses {
     pub fn any(&self, rng: &mut Rng) -> Option<String> {
-        self.0.lock().unwrap()[rng.usize(..EACH)].clone()
+        self.of(rng.usize(..EACH))
+    }
+
+    pub fn of(&self, host: usize) -> Option<String> {
+        self.0.lock().unwrap()[host].clone()
     }
 
     pub fn all_known(&self) -> bool {
@@ -137,7 +141,14 @@ impl Fleet {
         process.frozen_until = Some(Instant::now() + length);
     }
 
-    pub fn log(&self) -> String {
+    /// The last lines that the processes wrote.
+    pub fn end_of_log(&self) -> String {
+        let log = self.log();
+        let lines = Vec::from_iter(log.lines());
+        lines[lines.len().saturating_sub(100)..].join("\n")
+    }
+
+    fn log(&self) -> String {
         fs::read_to_string(self.folder.path().join("log")).unwrap()
     }
 

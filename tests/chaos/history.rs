@@ -35,6 +35,8 @@ pub struct Journal {
     pub worked: HashSet<Execution>,
     /// Outcomes that a host accepted: `completed`, `failed` or `released`.
     pub accepted: Vec<(Execution, &'static str)>,
+    /// Faults after which a queue with work started no task in time.
+    pub stalls: Vec<String>,
     /// Replies and crashes that no fault excuses.
     pub surprises: Vec<String>,
     pub counts: Counts,

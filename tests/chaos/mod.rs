@@ -5,6 +5,7 @@
 
 mod checker;
 mod clients;
+mod database;
 mod faults;
 mod fleet;
 mod history;
@@ -15,19 +16,29 @@ use std::env;
 use std::time::Duration;
 
 use checker::Rule;
+use faults::Length;
 use run::Run;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn the_guarantees_hold_under_faults() {
     let seed = env::var("CHAOS_SEED").map_or(1, |seed| seed.parse().expect("a whole number"));
-    let length = env::var("CHAOS_LENGTH").map_or(Duration::from_secs(10), |length| {
-        turnwise::parse_duration("length", &length).unwrap()
-    });
+    let length =
+        env::var("CHAOS_LENGTH").map_or(Length::Faults(1), |length| match length.parse() {
+            Ok(count) => Length::Faults(count),
+            Err(_) => Length::Time(turnwise::parse_duration("length", &length).unwrap()),
+        });
     let mut run = Run::start(seed).await;
     let inflicted = faults::inflict(&mut run, seed, length).await;
     let verdict = run.finish().await;
 
-    println!("Seed {seed}. Faults: {inflicted:#?}\n{:#?}", verdict.counts);
+    for (fault, tally) in &inflicted {
+        println!(
+            "{fault}: {} times in {:.1?}; every queue went on within {:.1?}",
+            tally.times, tally.spent, tally.longest_wait
+        );
+    }
+    let faults: u32 = inflicted.values().map(|tally| tally.times).sum();
+    println!("Seed {seed}, {faults} faults: {:#?}", verdict.counts);
     let first: Vec<_> = verdict.violations.iter().take(20).collect();
     assert!(first.is_empty(), "{first:#?}");
     // A run in which none of this happened would prove nothing.
@@ -44,7 +55,10 @@ async fn the_guarantees_hold_under_faults() {
 /// Breaks the running system behind the hosts' backs, once for each rule.
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn the_checker_catches_planted_faults() {
-    let run = Run::start(2).await;
+    let mut run = Run::start(2).await;
+    run.engine.pause_queue("other").await.unwrap();
+    run.await_progress("a pause", Duration::from_secs(1)).await;
+    run.engine.resume_queue("other").await.unwrap();
     run.engine.clear_key(run::CAPPED, None).await.unwrap();
     run.sql(include_str!("planted.sql")).await;
     let verdict = run.finish().await;
@@ -53,9 +67,11 @@ async fn the_checker_catches_planted_faults() {
     let planted = [
         Rule::EveryTaskEnds,
         Rule::LeasesNeverOverlap,
+        Rule::NoLeaseIsForgotten,
         Rule::StaleOutcomesAreRefused,
         Rule::CapsHold,
         Rule::EachParkHasOneEvent,
+        Rule::EveryQueueGoesOn,
     ];
     assert!(example_by_rule.keys().eq(&planted), "{example_by_rule:#?}");
 }

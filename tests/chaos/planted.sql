@@ -8,6 +8,10 @@ CREATE FUNCTION public.drop_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RET
 CREATE TRIGGER lose_park_events BEFORE INSERT ON turnwise.unpublished_events
 FOR EACH ROW WHEN (NEW.kind = 'parked') EXECUTE FUNCTION public.drop_row();
 
+-- Some leases leave no trace, like those of a commit that a crash came before.
+CREATE TRIGGER forget_leases BEFORE INSERT ON public.audit
+FOR EACH ROW WHEN (NEW.is_start AND NEW.task % 10 = 0) EXECUTE FUNCTION public.drop_row();
+
 -- A task that is claimed again keeps its execution id, so the earlier holder's word still counts.
 -- Only the HTTP clients' tasks: `work` relies on ids that differ, and would just fall over.
 CREATE FUNCTION public.reuse_execution() RETURNS trigger LANGUAGE plpgsql AS $$

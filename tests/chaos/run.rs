@@ -6,18 +6,20 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use sqlx::PgPool;
-use tokio::task::{JoinSet, block_in_place};
+use tokio::task::JoinSet;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
-use turnwise::cluster::Cluster;
 use turnwise::policy::Builtin;
-use turnwise::{Engine, KeyChange, PolicySource};
+use turnwise::{Engine, KeyChange, NewTask, PolicySource};
 
 use super::checker::{self, Verdict};
 use super::clients::Clients;
+use super::database::Database;
 use super::fleet::Fleet;
 use super::history::History;
 
+/// `work` serves only the first.
+pub const QUEUES: [&str; 2] = ["default", "other"];
 pub const CAPPED: &str = "capped";
 pub const CAP: u32 = 2;
 pub const LEASE: Duration = Duration::from_millis(1500);
@@ -28,28 +30,29 @@ const HTTP_WORKERS: usize = 6;
 const BACKLOG: i64 = 150;
 
 /// Only a run that has gone wrong waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 // Fields drop in order: the load, then the processes, then their database.
 pub struct Run {
     load: JoinSet<()>,
     stop_producing: CancellationToken,
     stop_working: CancellationToken,
-    clients: Arc<Clients>,
+    pub clients: Arc<Clients>,
     pub fleet: Fleet,
     /// The operator's handle. It runs no services and claims nothing.
     pub engine: Engine,
-    pub cluster: Cluster,
+    pub database: Database,
 }
 
 impl Run {
     pub async fn start(seed: u64) -> Self {
-        let cluster = block_in_place(|| Cluster::builder().start()).unwrap();
-        let pool = PgPool::connect(cluster.url()).await.unwrap();
+        let database = Database::start().await;
         let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled");
-        let engine = Engine::builder(pool).migrate(true).compile_cache(cache);
+        let engine = Engine::builder(database.pool.clone())
+            .migrate(true)
+            .compile_cache(cache);
         let engine = engine.build().await.unwrap();
-        let fleet = Fleet::start(cluster.url());
+        let fleet = Fleet::start(&database.proxy.url());
         let mut run = Self {
             load: JoinSet::new(),
             stop_producing: CancellationToken::new(),
@@ -57,14 +60,14 @@ impl Run {
             clients: Arc::new(Clients::new(fleet.addresses.clone())),
             fleet,
             engine,
-            cluster,
+            database,
         };
         run.sql(include_str!("audit.sql")).await;
         run.use_policy(quick_retries()).await;
         let cap = KeyChange::new(CAPPED).max_running(CAP);
         run.engine.set_key(&cap).await.unwrap();
         let are_up = async |run: &mut Self| run.fleet.addresses.all_known();
-        assert!(run.tend_until(are_up).await, "{}", run.fleet.log());
+        assert!(run.tend_until(are_up).await, "{}", run.fleet.end_of_log());
         run.start_load(Rng::with_seed(seed));
         run
     }
@@ -101,7 +104,10 @@ impl Run {
         self.load.join_next().await.unwrap().unwrap();
         let is_empty = async |run: &mut Self| matches!(unfinished(run.engine.pool()).await, Ok(0));
         if !(self.tend_until(is_empty).await && is_exercised) {
-            let stall = format!("the queue stalled; the log says:\n{}", self.fleet.log());
+            let stall = format!(
+                "the queue stalled; the log says:\n{}",
+                self.fleet.end_of_log()
+            );
             self.clients.journal().surprises.push(stall);
         }
         self.stop_working.cancel();
@@ -112,6 +118,42 @@ impl Run {
         checker::check(&history, &self.clients.journal())
     }
 
+    /// Gives each queue a task, and waits until each has started one. Returns how long that took;
+    /// more than `limit` goes into the journal.
+    pub async fn await_progress(&mut self, after: &str, limit: Duration) -> Duration {
+        let began = Instant::now();
+        let last_change: i64 = patiently(async || {
+            let last = sqlx::query_scalar("SELECT coalesce(max(number), 0) FROM public.audit");
+            Ok(last.fetch_one(self.engine.pool()).await?)
+        })
+        .await;
+        let tasks = QUEUES.map(|queue| NewTask::new("plain").queue(queue));
+        let ids = patiently(async || self.engine.enqueue_all(&tasks).await).await;
+        self.clients.journal().acknowledged.extend(ids);
+
+        let started = async |run: &Self| -> Vec<String> {
+            let sql = "SELECT DISTINCT queue FROM public.audit WHERE number > $1 AND is_start";
+            let queues = sqlx::query_scalar(sql).bind(last_change);
+            queues
+                .fetch_all(run.engine.pool())
+                .await
+                .unwrap_or_default()
+        };
+        self.tend_until(async |run| {
+            began.elapsed() > limit || started(run).await.len() == QUEUES.len()
+        })
+        .await;
+        let wait = began.elapsed();
+        if wait > limit {
+            let stall = format!(
+                "{wait:?} after {after}, only {:?} went on",
+                started(self).await
+            );
+            self.clients.journal().stalls.push(stall);
+        }
+        wait
+    }
+
     /// Keeps the fleet running until `is_over`, and returns whether that came about.
     pub async fn tend_until(&mut self, is_over: impl AsyncFn(&mut Self) -> bool) -> bool {
         let end = Instant::now() + PATIENCE;
@@ -120,7 +162,7 @@ impl Run {
             if is_over(self).await {
                 return true;
             }
-            sleep(Duration::from_millis(50)).await;
+            sleep(Duration::from_millis(20)).await;
         }
         false
     }
