@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::Result;
+use crate::claim::review::review_keys;
 use crate::deploy::Deployment;
 use crate::store::{Store, Tx};
 
@@ -44,7 +45,7 @@ pub(crate) async fn step(
 
         let published = store.publish_events(BATCH).await?;
         let events = store.purge_shared(settings.event_retention, BATCH).await?;
-        round.behind = [finished, published, events].contains(&BATCH.into());
+        round.behind = finished.max(published).max(events) >= BATCH.into();
     }
     for _ in 0..QUEUES {
         // Taken off first, so that a queue whose lock is stuck holds up no other.
@@ -60,27 +61,23 @@ pub(crate) async fn has_untidy_queues(tx: &mut Tx<'_>) -> Result<bool> {
     Ok(!tx.untidy_queues(WALK_EVERY).await?.is_empty())
 }
 
-/// Folds what is pending on one queue, and walks a page of its classes if that is due. Returns
-/// whether so much of the page was stale that the next should not wait.
+/// Folds a page of what is pending on one queue, and walks a page of its classes if that is due.
+/// Returns whether the next page should not wait.
 pub(crate) async fn tidy(store: &Store, queue: &str) -> Result<bool> {
-    let mut tx = store.begin_locked(queue).await?;
-    let pending = tx.pending(queue).await?;
-    let mut row = pending.row.clone();
-    tx.fold(queue, &pending, &mut row.tiers).await?;
-    if pending.markers {
-        // Their commits may have sent no notice, and now no host's look can find them.
-        tx.announce_ready(queue).await?;
-    }
-    tx.save_queue(queue, &row).await?;
-    // Claims under an ordering policy move no cursors, so only this finds the classes that they emptied.
-    let (classes, mut stale) = tx
-        .tidy_page(queue, pending.now, WALK_EVERY, IDLE_CLASS, CLASSES)
+    let mut tx = store.begin_tidying(queue).await?;
+    let tidied = tx
+        .tidy_queue(queue, WALK_EVERY, IDLE_CLASS, CLASSES)
         .await?;
-    if !classes.is_empty() {
-        let classes: Vec<_> = classes.into_iter().map(|class| (class, None)).collect();
-        stale += tx.settle(queue, pending.now, &classes).await?;
+    if tidied.walked {
+        // Otherwise the log of key changes could never be purged past a queue that nobody claims from.
+        review_keys(&mut tx, queue).await?;
     }
-    tx.trim_queue(queue, pending.now).await?;
     tx.commit().await?;
-    Ok(stale > u64::from(CLASSES) / 2)
+    if tidied.walked && store.recount_running(queue).await? > 0 {
+        tracing::warn!(
+            queue,
+            "mended the count of running tasks; were leased tasks changed by hand?"
+        );
+    }
+    Ok(tidied.more)
 }

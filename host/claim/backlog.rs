@@ -7,39 +7,57 @@ use crate::model::backlog::{Charge, Class, ClassId, Position, Ready, Want};
 use crate::model::{Controls, Timestamp, Usage};
 
 /// The due tasks of one queue that are of the worker's types, for the length of one claim.
+///
+/// Whatever returns a key's tasks or classes has told the [`Allowance`] about that key.
 pub(crate) trait Backlog {
     /// The oldest tasks after `after`, in order, without those of held keys.
     async fn oldest(
         &mut self,
-        allowance: &Allowance<'_>,
+        allowance: &mut Allowance<'_>,
         after: Option<Position>,
         limit: usize,
     ) -> Result<Vec<Ready>>;
 
+    /// Passes over batches of `size` that follow `after` and have no task that the worker is capable
+    /// of. Returns the last task that it passed, or `None` if no later batch has such a task.
+    async fn skip_batches(
+        &mut self,
+        _allowance: &mut Allowance<'_>,
+        after: Position,
+        _size: usize,
+    ) -> Result<Option<Position>> {
+        Ok(Some(after))
+    }
+
     /// Awake classes by tier, pass and turn, without held keys and those in `left`.
     async fn least_served(
         &mut self,
-        allowance: &Allowance<'_>,
-        left: &[ClassId],
+        allowance: &mut Allowance<'_>,
+        left: &HashSet<ClassId>,
         limit: usize,
     ) -> Result<Vec<Class>>;
 
     /// For each of `wants`, the class's oldest tasks that the worker is capable of, in order.
     async fn heads(&mut self, wants: &[Want<'_>]) -> Result<Vec<Vec<Position>>>;
 
-    /// Leases what it can of `ids`, which this claim has read. Another claimer may hold a task, or
+    /// Leases what it can of `ids`, which this claim has read. Someone may hold a task locked, or
     /// the hosting server refuse it.
     async fn lease(&mut self, ids: &[i64]) -> Result<HashSet<i64>>;
 
     /// Records what the classes owe, and puts to sleep those with nothing due.
     async fn settle(&mut self, classes: &[(ClassId, Option<Charge>)]) -> Result<()>;
+
+    /// Whether the claim must end with what it has, though the queue may have more.
+    fn is_cut_short(&self) -> bool {
+        false
+    }
 }
 
-/// What the host's controls let one claim take.
+/// What the host's controls let claims take.
 pub(crate) struct Allowance<'a> {
     pub queue: &'a str,
     pub now: Timestamp,
-    pub controls: &'a Controls,
+    pub controls: Controls,
     pub usage: Usage,
 }
 
@@ -50,10 +68,6 @@ impl Allowance<'_> {
 
     pub fn spend(&mut self, key: &str) {
         self.controls.spend(key, &mut self.usage, self.now);
-    }
-
-    pub fn held(&self) -> Vec<String> {
-        self.controls.held(&self.usage, self.now)
     }
 
     /// The operator's weight for the key, else the one that its task asks for.

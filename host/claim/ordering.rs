@@ -30,7 +30,7 @@ pub(crate) async fn claim(
     let mut ordered = VecDeque::new();
     let mut leased = Vec::new();
 
-    while leased.len() < slots {
+    while leased.len() < slots && !backlog.is_cut_short() {
         // Enough tries to fill the claim, so that one statement leases them all.
         let mut tries: Vec<Ready> = Vec::new();
         let mut tried: HashMap<String, u32> = HashMap::new();
@@ -78,7 +78,8 @@ pub(crate) async fn claim(
 /// The queue in batches. Several are read at once, but each is ordered by itself.
 struct Pages {
     size: usize,
-    batches_left: usize,
+    /// `None` means until the queue ends.
+    batches_left: Option<usize>,
     batches_per_read: usize,
     unordered: VecDeque<Ready>,
     after: Option<Position>,
@@ -89,7 +90,7 @@ impl Pages {
     fn new(size: usize, max_batches: Option<u32>, slots: usize) -> Self {
         Self {
             size,
-            batches_left: max_batches.map_or(usize::MAX, |batches| batches as usize),
+            batches_left: max_batches.map(|batches| batches as usize),
             batches_per_read: slots.div_ceil(size),
             unordered: VecDeque::new(),
             after: None,
@@ -97,27 +98,42 @@ impl Pages {
         }
     }
 
-    /// Empty at the end.
+    /// The next batch that has a task which the worker is capable of; empty at the end. The order of
+    /// any other batch could not matter, so the policy is not asked.
     async fn next(
         &mut self,
         backlog: &mut impl Backlog,
-        allowance: &Allowance<'_>,
+        allowance: &mut Allowance<'_>,
     ) -> Result<Vec<Ready>> {
-        if self.batches_left == 0 {
-            return Ok(Vec::new());
+        while self.batches_left != Some(0) {
+            if self.unordered.is_empty() && !self.ended {
+                let limit = self.size
+                    * self
+                        .batches_per_read
+                        .min(self.batches_left.unwrap_or(usize::MAX));
+                self.unordered = backlog.oldest(allowance, self.after, limit).await?.into();
+                self.after = self.unordered.back().map(|task| task.position);
+                self.ended = self.unordered.len() < limit;
+                self.batches_per_read =
+                    (self.batches_per_read * 2).min(READ_AHEAD.div_ceil(self.size));
+            }
+            self.batches_left = self.batches_left.map(|batches| batches - 1);
+            let batch: Vec<_> = self
+                .unordered
+                .drain(..self.size.min(self.unordered.len()))
+                .collect();
+            if batch.is_empty() || batch.iter().any(|task| task.capable) {
+                return Ok(batch);
+            }
+            if let (Some(after), None) = (self.after, self.batches_left)
+                && self.unordered.is_empty()
+                && !self.ended
+            {
+                self.after = backlog.skip_batches(allowance, after, self.size).await?;
+                self.ended = self.after.is_none();
+            }
         }
-        if self.unordered.is_empty() && !self.ended {
-            let limit = self.size * self.batches_per_read.min(self.batches_left);
-            self.unordered = backlog.oldest(allowance, self.after, limit).await?.into();
-            self.after = self.unordered.back().map(|task| task.position);
-            self.ended = self.unordered.len() < limit;
-            self.batches_per_read = (self.batches_per_read * 2).min(READ_AHEAD.div_ceil(self.size));
-        }
-        self.batches_left -= 1;
-        Ok(self
-            .unordered
-            .drain(..self.size.min(self.unordered.len()))
-            .collect())
+        Ok(Vec::new())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Claims under a `sharing` policy: stride scheduling, in rounds over the most urgent tier.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::backlog::{Allowance, Backlog};
 use crate::Result;
@@ -27,11 +27,11 @@ pub(crate) async fn claim(
         backlog,
         allowance,
         tiers,
-        left: Vec::new(),
+        left: HashSet::new(),
         reached: HashMap::new(),
         starts: Vec::new(),
     };
-    while claim.starts.len() < slots as usize {
+    while claim.starts.len() < slots as usize && !claim.backlog.is_cut_short() {
         if !claim
             .round(policy, slots - claim.starts.len() as u32)
             .await?
@@ -50,7 +50,7 @@ struct Rounds<'a, 'b, B> {
     allowance: &'a mut Allowance<'b>,
     tiers: &'a mut Tiers,
     /// Classes that have nothing more for this claim.
-    left: Vec<ClassId>,
+    left: HashSet<ClassId>,
     /// The last task tried in each class.
     reached: HashMap<ClassId, Position>,
     starts: Vec<Start>,
@@ -118,7 +118,7 @@ impl<B: Backlog> Rounds<'_, '_, B> {
             let stays = fill.has_more && self.allowance.room(&fill.class.key) > 0;
             eligible[grant.class as usize] = stays.then_some(pass);
             if !stays {
-                self.left.push(fill.class.clone());
+                self.left.insert(fill.class.clone());
             }
             let charge =
                 (!fill.taken.is_empty()).then(|| self.charge(contender, pass, grant.stride));
@@ -217,7 +217,7 @@ impl<B: Backlog> Rounds<'_, '_, B> {
                 .iter_mut()
                 .filter(|fill| fill.has_more && fill.wanted > 0)
                 .collect();
-            if open.is_empty() {
+            if open.is_empty() || self.backlog.is_cut_short() {
                 return Ok(fills);
             }
             // One more than is wanted tells whether the class has run out.

@@ -26,12 +26,9 @@ use snapshot::{Scope, Snapshot};
 
 use crate::Result;
 use crate::error::joined;
-use crate::model::{Binding, Controls, HostPolicy, PolicySlot, Timestamp};
+use crate::model::{Binding, HostPolicy, PolicySlot, Timestamp};
 use crate::policy::{Interface, Sandbox};
-use crate::store::{Store, Tx, fingerprint};
-
-/// Anyone may claim from a queue of any name, so the cache needs a bound.
-const CACHED_QUEUES: usize = 10_000;
+use crate::store::{Store, Tx};
 
 pub(crate) struct Deployment {
     store: Store,
@@ -40,30 +37,13 @@ pub(crate) struct Deployment {
     snapshot: Mutex<Arc<Snapshot>>,
     /// Held while the snapshot is read again, so that one claim does it for all.
     refreshing: tokio::sync::Mutex<()>,
-    controls: Mutex<HashMap<String, Resolved>>,
 }
 
-#[derive(Clone)]
-struct Resolved {
-    revision: i64,
-    controls: Arc<Controls>,
-    weights_digest: i64,
-}
-
-/// All that a claim on one queue needs from the deployment.
+/// All that a claim on one queue needs from the deployment. Key settings are read with the keys.
 pub(crate) struct QueuePlan {
     pub policy: Arc<Active>,
     pub paused: bool,
-    pub controls: Arc<Controls>,
-    /// Differs whenever the operator's weights do.
-    pub weights_digest: i64,
-    revision: i64,
-}
-
-impl QueuePlan {
-    pub fn is_current(&self, revision: i64, now: Timestamp) -> bool {
-        self.revision >= revision && self.controls.expires_at.is_none_or(|end| now < end)
-    }
+    pub revision: i64,
 }
 
 /// The retry policies of all queues, ready for use inside a transaction.
@@ -85,7 +65,6 @@ impl Deployment {
             snapshot: Mutex::new(Arc::new(read_snapshot(&store).await?)),
             serving: Arc::new(Serving::new(Loader::new(store.clone(), sandbox))),
             refreshing: tokio::sync::Mutex::default(),
-            controls: Mutex::default(),
             overrides,
             store,
         };
@@ -99,28 +78,9 @@ impl Deployment {
             .serving
             .get(&snapshot, &snapshot.scope(queue, PolicySlot::Fairness))
             .await?;
-        let cached = lock(&self.controls)
-            .get(queue)
-            .filter(|cached| cached.revision >= snapshot.revision)
-            .cloned();
-        let Resolved {
-            controls,
-            weights_digest,
-            ..
-        } = match cached {
-            Some(cached) => cached,
-            None => {
-                let mut tx = self.store.begin().await?;
-                let resolved = self.resolve(&mut tx, queue).await?;
-                tx.commit().await?;
-                resolved
-            }
-        };
         Ok(QueuePlan {
             policy,
             paused: snapshot.paused.contains(queue),
-            controls,
-            weights_digest,
             revision: snapshot.revision,
         })
     }
@@ -140,7 +100,7 @@ impl Deployment {
             }
             let mut tx = self.store.begin().await?;
             let (now, revision) = tx.now_and_revision().await?;
-            if refreshed || snapshot.revision >= revision {
+            if refreshed || snapshot.revision == revision {
                 return Ok((
                     tx,
                     RetryPlan {
@@ -156,36 +116,19 @@ impl Deployment {
         }
     }
 
-    /// The queue's controls, for a transaction that has checked the revision.
-    pub async fn controls(
-        &self,
-        tx: &mut Tx<'_>,
-        queue: &str,
-        now: Timestamp,
-    ) -> Result<Arc<Controls>> {
-        let revision = self.snapshot().revision;
-        let is_current = |cached: &&Resolved| {
-            cached.revision >= revision && cached.controls.expires_at.is_none_or(|end| now < end)
-        };
-        let cached = lock(&self.controls)
-            .get(queue)
-            .filter(is_current)
-            .map(|cached| cached.controls.clone());
-        match cached {
-            Some(controls) => Ok(controls),
-            None => Ok(self.resolve(tx, queue).await?.controls),
-        }
-    }
-
-    pub fn forget_controls(&self, queue: &str) {
-        lock(&self.controls).remove(queue);
-    }
-
-    /// Reads the deployment again, unless this host's copy has reached `revision`.
+    /// Reads the deployment again, unless this host's copy is of `revision`. A restore, or the
+    /// promotion of a replica that lagged, can take the database back to an earlier one.
     pub async fn catch_up(&self, revision: i64) -> Result<()> {
         let _one_at_a_time = self.refreshing.lock().await;
-        if self.snapshot().revision < revision {
+        let known = self.snapshot();
+        if known.revision != revision {
             let snapshot = read_snapshot(&self.store).await?;
+            if !snapshot.follows(&known) {
+                tracing::warn!(
+                    "the database has gone back to earlier policies; this host follows it"
+                );
+                self.serving.forget();
+            }
             *lock(&self.snapshot) = Arc::new(snapshot);
         }
         Ok(())
@@ -196,7 +139,7 @@ impl Deployment {
         let mut tx = self.store.begin().await?;
         let (_, revision) = tx.now_and_revision().await?;
         tx.commit().await?;
-        let behind = self.snapshot().revision < revision;
+        let behind = self.snapshot().revision != revision;
         self.catch_up(revision).await?;
         Ok(behind)
     }
@@ -242,27 +185,6 @@ impl Deployment {
 
     pub fn running(&self, host: &str) -> Vec<HostPolicy> {
         self.serving.report(host)
-    }
-
-    async fn resolve(&self, tx: &mut Tx<'_>, queue: &str) -> Result<Resolved> {
-        let (now, revision) = tx.now_and_revision().await?;
-        let controls = Controls::resolve(tx.layers_for(queue, now).await?);
-        // Zero while there are none, as in a new queue's row, which then needs no rescaling.
-        let weights_digest = match controls.weights() {
-            (None, weights) if weights.is_empty() => 0,
-            weights => fingerprint(serde_json::json!(weights).to_string()),
-        };
-        let resolved = Resolved {
-            revision,
-            controls: Arc::new(controls),
-            weights_digest,
-        };
-        let mut cache = lock(&self.controls);
-        if cache.len() >= CACHED_QUEUES {
-            cache.clear();
-        }
-        cache.insert(queue.into(), resolved.clone());
-        Ok(resolved)
     }
 
     fn snapshot(&self) -> Arc<Snapshot> {

@@ -124,6 +124,11 @@ impl Serving {
         loaded
     }
 
+    /// Lets go of every policy, so that one with an earlier revision can take its place.
+    pub fn forget(&self) {
+        self.scopes().clear();
+    }
+
     pub fn report(&self, host: &str) -> Vec<HostPolicy> {
         let describe = |((queue, slot), state): (&Scope, &ScopeState)| {
             let active = state.active.as_ref()?;

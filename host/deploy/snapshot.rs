@@ -31,6 +31,7 @@ impl Snapshot {
     pub async fn read(tx: &mut Tx<'_>) -> Result<Self> {
         // The revision comes first, so the snapshot is at least as new as it claims.
         let (_, revision) = tx.now_and_revision().await?;
+        tx.check_not_outdated().await?;
         let bindings = tx.current_bindings().await?;
         let mut wanted = HashMap::new();
         for slot in PolicySlot::ALL {
@@ -62,6 +63,17 @@ impl Snapshot {
             paused: tx.paused_queues().await?.into_iter().collect(),
             settings: tx.settings().await?,
             wanted,
+        })
+    }
+
+    /// Whether each scope's history still has the binding that it had in `earlier`, as far as can be told.
+    pub fn follows(&self, earlier: &Self) -> bool {
+        earlier.wanted.iter().all(|(scope, old)| {
+            let is_same =
+                |new: &Wanted| new.revision == old.revision && new.binding.at == old.binding.at;
+            self.wanted
+                .get(scope)
+                .is_some_and(|new| new.revision > old.revision || is_same(new))
         })
     }
 

@@ -8,10 +8,11 @@ use sqlx::PgPool;
 use sqlx::postgres::PgConnectOptions;
 
 use super::{Engine, Host};
-use crate::claim::Waiting;
+use crate::claim::Dispatcher;
 use crate::deploy::{Deployment, Overrides};
 use crate::error::{Error, Result, within};
 use crate::health::RunningServices;
+use crate::lifecycle::Recorder;
 use crate::model::{Invalid, Limits, Settings, Task, duration, names};
 use crate::policy::{Sandbox, SandboxLimits};
 use crate::retry::{Gate, GateDecision};
@@ -197,14 +198,20 @@ impl EngineBuilder {
         let deployment = store
             .within(limit, "reading the deployment", opening)
             .await?;
+        let deployment = Arc::new(deployment);
         Ok(Engine(Arc::new(Host {
+            dispatcher: Arc::new(Dispatcher::new(
+                store.clone(),
+                deployment.clone(),
+                &settings,
+            )),
+            recorder: Recorder::new(store.clone(), deployment.clone(), settings.clone()),
             store,
             deployment,
             settings,
             services: RunningServices::default(),
             gate,
             direct,
-            waiting: Waiting::default(),
         })))
     }
 }

@@ -19,10 +19,10 @@ pub use builder::EngineBuilder;
 use sqlx::PgPool;
 use sqlx::postgres::PgConnectOptions;
 
-use crate::claim::Waiting;
+use crate::claim::Dispatcher;
 use crate::deploy::Deployment;
 use crate::health::RunningServices;
-use crate::lifecycle::Lifecycle;
+use crate::lifecycle::{Lifecycle, Recorder};
 use crate::model::{Limits, Settings};
 use crate::retry::{Gate, Retries};
 use crate::store::Store;
@@ -36,12 +36,13 @@ pub struct Engine(Arc<Host>);
 
 struct Host {
     store: Store,
-    deployment: Deployment,
+    deployment: Arc<Deployment>,
     settings: Settings,
     services: RunningServices,
     gate: Option<Gate>,
     direct: Option<PgConnectOptions>,
-    waiting: Waiting,
+    dispatcher: Arc<Dispatcher>,
+    recorder: Recorder,
 }
 
 impl Engine {

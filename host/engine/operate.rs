@@ -110,8 +110,8 @@ impl Engine {
         self.0.deployment.set_paused(queue, false).await
     }
 
-    /// Cancels the selected live tasks, and returns them. A running task's slot is free at once;
-    /// its worker learns of it at the next heartbeat, as a lost lease.
+    /// Cancels the selected live tasks, and returns them. A running task's worker learns of it at
+    /// the next heartbeat, as a lost lease. Until then, or the lease's end, it counts against its key's cap.
     ///
     /// Each transaction takes up to 1,000 tasks or 16 MiB. After an error, repeat the call for the
     /// rest. To bound the memory that the result takes, call it with a [`Selection::limit`].

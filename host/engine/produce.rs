@@ -22,7 +22,7 @@ impl Engine {
     /// Like [`enqueue_all`](Self::enqueue_all), and says which tasks were duplicates.
     pub async fn enqueue_batch(&self, tasks: &[NewTask]) -> Result<Vec<Enqueued>> {
         let enqueued = self.insert(tasks, None).await?;
-        self.0.waiting.wake_unless_listening(
+        self.0.dispatcher.wake_unless_listening(
             tasks
                 .chunk_by(|a, b| a.queue == b.queue)
                 .map(|run| run[0].queue_name()),

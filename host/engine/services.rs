@@ -1,7 +1,7 @@
 //! The background services' work, for a caller that wants it done now, and what they need of a host.
 
 use super::Engine;
-use crate::claim::Waiting;
+use crate::claim::Dispatcher;
 use crate::deploy::Deployment;
 use crate::health::RunningServices;
 use crate::model::{ScanReport, Settings};
@@ -44,7 +44,7 @@ impl Engine {
         &self.0.deployment
     }
 
-    pub(crate) fn waiting(&self) -> &Waiting {
-        &self.0.waiting
+    pub(crate) fn dispatcher(&self) -> &Dispatcher {
+        &self.0.dispatcher
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Engine;
 use crate::Result;
-use crate::model::{Hold, Task, TaskState};
+use crate::model::{Controls, Hold, Task, TaskState, Usage};
 use crate::policy::Fairness;
 
 impl Engine {
@@ -31,23 +31,22 @@ impl Engine {
         let (queue, key) = (task.queue.as_str(), task.class());
         let deployment = &self.0.deployment;
         deployment.refresh().await?;
-        deployment.forget_controls(queue);
         let plan = deployment.plan(queue).await?;
         let sharing = plan.policy.fairness() == Fairness::Sharing;
-        if sharing {
-            // A key has no turn until its markers are folded.
-            crate::upkeep::tidy(&self.0.store, queue).await?;
-        }
+        // A key has no turn until its markers are folded, and its count is behind until its reports are.
+        while crate::upkeep::tidy(&self.0.store, queue).await? {}
         let mut tx = self.0.store.begin_unpinned().await?;
         let (now, _) = tx.now_and_revision().await?;
-        let usage = tx.usage(queue, &plan.controls).await?;
-        let ahead = tx.ahead_of(task, &plan.controls.held(&usage, now)).await?;
+        let controls = Controls::resolve(tx.layers(Some(queue), None).await?);
+        let mut usage = Usage::default();
+        for used in tx.usage(queue).await? {
+            usage.add(&used.key, used.running, used.bucket);
+        }
+        let ahead = tx.ahead_of(task, &controls.held(&usage, now)).await?;
         tx.commit().await?;
 
-        let settings = plan.controls.of(key);
-        let running = usage.running.get(key).copied().unwrap_or(0);
-        let spent = plan
-            .controls
+        let (settings, running) = (controls.of(key), usage.running(key));
+        let spent = controls
             .bucket(key, &usage, now)
             .filter(|(bucket, rate)| bucket.tokens(*rate) == 0);
         let older = if sharing {

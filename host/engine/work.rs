@@ -2,22 +2,22 @@
 
 use std::collections::HashSet;
 use std::future::pending;
-use std::mem;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::{Postgres, Transaction};
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::runtime::Handle;
+use tokio::time::{Instant, timeout};
 
 use super::Engine;
-use crate::Result;
-use crate::claim::{self, Attempt};
-use crate::error::joined;
+use crate::claim::{Attempt, Ticket};
 use crate::model::{Claim, Failure, Lease, Outcome, Task, TaskState, duration};
+use crate::{Error, Result};
 
 impl Engine {
     /// Leases tasks, and returns them in the order in which to start them.
+    ///
+    /// Claims that are made at the same time, on any clone of this engine, share one transaction.
     ///
     /// It is safe to drop the future: tasks that were leased but not returned are released, unless
     /// the claim has a request id with which to ask for them again.
@@ -33,35 +33,25 @@ impl Engine {
         stop: impl Future<Output = ()>,
     ) -> Result<(Vec<Task>, Instant)> {
         claim.validate(self.limits())?;
-        let mut stop = pin!(stop);
-        let deadline = Instant::now() + claim.wait;
-        let claim = Arc::new(claim.clone());
-        // Joined before the first try, so that no wake-up after it is missed.
-        let mut place = self.0.waiting.join(&claim);
-        let mut first_in_line = None;
-        loop {
-            let began = Instant::now();
-            let Attempt { tasks, due_in } = self.attempt(&claim).await?;
-            let now = Instant::now();
-            if !tasks.is_empty() || now >= deadline {
-                return Ok((tasks, began));
-            }
-            let next_try = now
-                + due_in
-                    .unwrap_or(Duration::MAX)
-                    .min(self.0.settings.poll_interval);
-            let worth_another_try = async {
-                if first_in_line.is_none() {
-                    first_in_line = Some(place.line.lock().await);
-                }
-                let _woken_or_due = timeout_at(next_try, place.bell.changed()).await;
-            };
-            tokio::select! {
-                biased;
-                () = &mut stop => return Ok((tasks, began)),
-                () = worth_another_try => {}
-                () = sleep_until(deadline) => return Ok((tasks, began)),
-            }
+        let mut awaited = self.submit(Arc::new(claim.clone()), !claim.wait.is_zero());
+        let Attempt { tasks, began, .. } = tokio::select! {
+            biased;
+            answer = awaited.answer() => answer?,
+            _ = timeout(claim.wait, stop), if !claim.wait.is_zero() => awaited.answer_soon().await?,
+        };
+        Ok((tasks, began))
+    }
+
+    /// One try, which says when the next task is due if the claim would have waited.
+    pub(crate) async fn attempt(&self, claim: &Arc<Claim>) -> Result<Attempt> {
+        self.submit(claim.clone(), false).answer().await
+    }
+
+    fn submit(&self, claim: Arc<Claim>, patient: bool) -> Awaited<'_> {
+        Awaited {
+            engine: self,
+            recallable: claim.request_id.is_some(),
+            ticket: Some(self.0.dispatcher.submit(claim, patient)),
         }
     }
 
@@ -84,10 +74,7 @@ impl Engine {
 
     /// A worker's heartbeat, which one locked task cannot hold up. Returns the tasks' live leases.
     pub(crate) async fn renew(&self, leases: &[Lease]) -> Result<HashSet<Lease>> {
-        let mut tx = self.0.store.begin().await?;
-        let live = tx.renew(leases).await?;
-        tx.commit().await?;
-        Ok(live.into_iter().collect())
+        self.lifecycle().renew(leases).await
     }
 
     /// Marks the task done.
@@ -111,10 +98,10 @@ impl Engine {
         results.remove(0)
     }
 
-    /// Completes a batch in one statement, with a result for each. Faster than
+    /// Completes a batch in one round trip, with a result for each. Faster than
     /// [`record`](Self::record), because it does not read the tasks back.
     pub async fn complete_all(&self, leases: &[Lease]) -> Result<Vec<Result<()>>> {
-        self.lifecycle().complete_all(leases).await
+        self.0.recorder.complete_all(leases).await
     }
 
     /// Reports a failure. The task waits for a retry or parks, as the retry policy decides.
@@ -134,56 +121,60 @@ impl Engine {
     /// Repeating the outcome that an execution already had succeeds and changes nothing, for as long
     /// as the task is stored and has not been claimed again.
     pub async fn record(&self, outcomes: &[(Lease, Outcome)]) -> Result<Vec<Result<Task>>> {
-        let results = self.lifecycle().record(outcomes).await?;
+        let results = self.0.recorder.record(outcomes).await?;
         let released = results
             .iter()
             .flatten()
             .filter(|task| task.state == TaskState::Ready);
         self.0
-            .waiting
+            .dispatcher
             .wake_unless_listening(released.map(|task| task.queue.as_str()));
         Ok(results)
     }
+}
 
-    /// Runs in a task of its own, so that dropping the caller cannot cut it off around its commit.
-    pub(crate) async fn attempt(&self, claim: &Arc<Claim>) -> Result<Attempt> {
-        let (engine, claim) = (self.clone(), claim.clone());
-        let running = tokio::spawn(async move {
-            let attempt = claim::attempt(&engine.0.store, &engine.0.deployment, &claim).await;
-            attempt.map(|attempt| Undelivered {
-                attempt,
-                engine,
-                recallable: claim.request_id.is_some(),
-            })
-        });
-        Ok(mem::take(&mut joined(running).await??.attempt))
+/// A claim that is in line. If this is dropped before the answer, the tasks in that are released.
+struct Awaited<'a> {
+    engine: &'a Engine,
+    recallable: bool,
+    /// `None` once it is answered.
+    ticket: Option<Ticket>,
+}
+
+impl Awaited<'_> {
+    async fn answer(&mut self) -> Result<Attempt> {
+        let answer = self
+            .ticket
+            .as_mut()
+            .ok_or(Error::RuntimeStopped)?
+            .answer()
+            .await;
+        self.ticket = None;
+        answer
+    }
+
+    async fn answer_soon(&mut self) -> Result<Attempt> {
+        self.ticket.iter().for_each(Ticket::stop_waiting);
+        self.answer().await
     }
 }
 
-/// Releases its tasks if it is dropped with them still inside.
-struct Undelivered {
-    attempt: Attempt,
-    engine: Engine,
-    recallable: bool,
-}
-
-impl Drop for Undelivered {
+impl Drop for Awaited<'_> {
     fn drop(&mut self) {
-        if self.attempt.tasks.is_empty() || self.recallable {
-            return;
-        }
-        let Ok(runtime) = tokio::runtime::Handle::try_current() else {
+        let Some(mut ticket) = self.ticket.take() else {
             return;
         };
-        let releases: Vec<_> = self
-            .attempt
-            .tasks
-            .iter()
-            .map(|task| (task.lease(), Outcome::Release))
-            .collect();
+        ticket.withdraw();
+        let (Ok(runtime), false) = (Handle::try_current(), self.recallable) else {
+            return;
+        };
         let engine = self.engine.clone();
         runtime.spawn(async move {
-            if let Err(error) = engine.record(&releases).await {
+            let tasks = ticket.answer().await.map(|attempt| attempt.tasks).unwrap_or_default();
+            let releases: Vec<_> = tasks.iter().map(|task| (task.lease(), Outcome::Release)).collect();
+            if !releases.is_empty()
+                && let Err(error) = engine.record(&releases).await
+            {
                 tracing::warn!(%error, "cannot release the tasks of an abandoned claim; their leases will expire");
             }
         });

@@ -13,7 +13,6 @@ use super::Error;
 impl Error {
     /// An error with the same variant, message, code, SQLSTATE and transience. Only the original
     /// can be downcast to `PgDatabaseError`, so give that to one of the callers.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub(crate) fn duplicate(&self) -> Self {
         match self {
             Self::Invalid(invalid) => Self::Invalid(invalid.clone()),

@@ -1,6 +1,6 @@
 //! Extends leases.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use super::Lifecycle;
@@ -9,6 +9,22 @@ use crate::Result;
 use crate::model::{Lease, Task};
 
 impl Lifecycle<'_> {
+    /// A worker's heartbeat, which one locked task cannot hold up. Returns the tasks' live leases.
+    pub async fn renew(self, leases: &[Lease]) -> Result<HashSet<Lease>> {
+        let mut tx = self.store.begin().await?;
+        let live: HashSet<Lease> = tx.renew(leases).await?.into_iter().collect();
+        let lost: Vec<Lease> = leases
+            .iter()
+            .filter(|lease| !live.contains(lease))
+            .copied()
+            .collect();
+        if !lost.is_empty() {
+            tx.free_cancelled(&lost, 0).await?;
+        }
+        tx.commit().await?;
+        Ok(live)
+    }
+
     /// Extends each lease by `length`, or by as much as its claim asked for, with a result for each.
     pub async fn heartbeat(
         self,
@@ -19,7 +35,7 @@ impl Lifecycle<'_> {
         let extended = tx.extend(leases, length).await?.into_iter();
         let extended: HashMap<Lease, Task> = extended.map(|task| (task.lease(), task)).collect();
         let lost = leases.iter().filter(|lease| !extended.contains_key(lease));
-        let refusals = Refusals::read(&mut tx, lost.map(|lease| lease.id).collect()).await?;
+        let refusals = Refusals::read(&mut tx, &Vec::from_iter(lost.copied())).await?;
         tx.commit().await?;
         let result = |lease: &Lease| match extended.get(lease) {
             Some(task) => Ok(task.clone()),

@@ -14,12 +14,15 @@
 
 mod bulk;
 mod heartbeat;
+mod merger;
 mod outcomes;
+mod recorder;
 mod refusals;
 
 pub(crate) use bulk::Action;
 #[cfg(feature = "http")]
 pub(crate) use bulk::BulkChange;
+pub(crate) use recorder::Recorder;
 
 use crate::deploy::Deployment;
 use crate::model::Settings;

@@ -33,7 +33,28 @@ impl Lifecycle<'_> {
             return Ok(results);
         }
         let mut decider = Decider::begin(self.deployment, &self.settings.limits).await?;
-        let mut accepted = accept(&mut decider.tx, outcomes).await?;
+        let rows = decider.tx.lock(&ids_of(outcomes)).await?;
+        let (places, tasks) = self.decide(&mut decider, accept(rows, outcomes)).await?;
+        let results = results_of(&mut decider.tx, outcomes, &places, tasks).await?;
+        decider.commit().await?;
+        Ok(results)
+    }
+
+    /// Records those of a batch whose leases are live and whose tasks nobody holds locked.
+    pub async fn record_unlocked(self, outcomes: &[(Lease, Outcome)]) -> Result<Vec<Option<Task>>> {
+        let mut decider = Decider::begin(self.deployment, &self.settings.limits).await?;
+        let rows = decider.tx.try_lock(&ids_of(outcomes)).await?;
+        let (places, tasks) = self.decide(&mut decider, accept(rows, outcomes)).await?;
+        decider.commit().await?;
+        Ok(in_places(outcomes, &places, tasks))
+    }
+
+    /// Writes the accepted outcomes. Returns their places, and their tasks as they now stand.
+    async fn decide(
+        self,
+        decider: &mut Decider<'_>,
+        mut accepted: Accepted<'_>,
+    ) -> Result<(HashSet<usize>, Vec<Task>)> {
         let mut tasks = self
             .complete_and_release(&mut decider.tx, &mut accepted)
             .await?;
@@ -42,9 +63,7 @@ impl Lifecycle<'_> {
             .tx
             .write(std::mem::take(&mut decider.changes))
             .await?;
-        let results = results_of(&mut decider.tx, outcomes, &accepted.places, tasks).await?;
-        decider.commit().await?;
-        Ok(results)
+        Ok((accepted.places, tasks))
     }
 
     /// Records completions and releases in `tx`, which may be the application's.
@@ -53,20 +72,25 @@ impl Lifecycle<'_> {
         tx: &mut Tx<'_>,
         outcomes: &[(Lease, Outcome)],
     ) -> Result<Vec<Result<Task>>> {
-        let mut accepted = accept(tx, outcomes).await?;
+        let mut accepted = accept(tx.lock(&ids_of(outcomes)).await?, outcomes);
         let tasks = self.complete_and_release(tx, &mut accepted).await?;
         results_of(tx, outcomes, &accepted.places, tasks).await
     }
 
-    /// Completes a batch without reading the tasks back: one statement when every lease is live.
+    /// Completes a batch without reading the tasks back: one round trip when every lease is live.
     pub async fn complete_all(self, leases: &[Lease]) -> Result<Vec<Result<()>>> {
-        let mut tx = self.store.begin().await?;
-        let missed = tx
-            .complete(leases, self.deployment.keeps_finished())
-            .await?;
-        let refusals =
-            Refusals::read(&mut tx, missed.iter().map(|lease| lease.id).collect()).await?;
-        tx.commit().await?;
+        if leases.is_empty() {
+            return Ok(Vec::new());
+        }
+        let keep = self.deployment.keeps_finished();
+        let (missed, _) = self.store.complete(leases, Vec::new(), keep, false).await?;
+        let missed: Vec<Lease> = missed.into_iter().map(|place| leases[place]).collect();
+        let mut refusals = Refusals::default();
+        if !missed.is_empty() {
+            let mut tx = self.store.begin().await?;
+            refusals = Refusals::read(&mut tx, &missed).await?;
+            tx.commit().await?;
+        }
         let missed: HashSet<Lease> = missed.into_iter().collect();
         let result = |lease: &Lease| match missed.contains(lease) {
             true => refusals.answer(*lease, Some(Ending::Completed)).map(drop),
@@ -101,12 +125,13 @@ impl Lifecycle<'_> {
     }
 }
 
-/// Locks the tasks, and takes the first outcome for each live lease.
-async fn accept<'a>(tx: &mut Tx<'_>, outcomes: &'a [(Lease, Outcome)]) -> Result<Accepted<'a>> {
-    let ids: Vec<i64> = outcomes.iter().map(|(lease, _)| lease.id).collect();
-    let leased = tx
-        .lock(&ids)
-        .await?
+fn ids_of(outcomes: &[(Lease, Outcome)]) -> Vec<i64> {
+    outcomes.iter().map(|(lease, _)| lease.id).collect()
+}
+
+/// Takes the first outcome for each live lease among the locked `rows`.
+fn accept(rows: Vec<TaskRow>, outcomes: &[(Lease, Outcome)]) -> Accepted<'_> {
+    let leased = rows
         .into_iter()
         .filter(|row| row.task.state == TaskState::Leased);
     let mut live: HashMap<Lease, TaskRow> = leased.map(|row| (row.task.lease(), row)).collect();
@@ -126,7 +151,23 @@ async fn accept<'a>(tx: &mut Tx<'_>, outcomes: &'a [(Lease, Outcome)]) -> Result
             Outcome::Fail(failure) => accepted.failed.push((row, failure)),
         }
     }
-    Ok(accepted)
+    accepted
+}
+
+/// For each outcome, the one of `tasks` that it left, if its place is among those `accepted`.
+fn in_places(
+    outcomes: &[(Lease, Outcome)],
+    accepted: &HashSet<usize>,
+    tasks: Vec<Task>,
+) -> Vec<Option<Task>> {
+    let mut tasks: HashMap<i64, Task> = tasks.into_iter().map(|task| (task.id, task)).collect();
+    let task = |(place, (lease, _)): (_, &(Lease, _))| {
+        accepted
+            .contains(&place)
+            .then(|| tasks.remove(&lease.id))
+            .flatten()
+    };
+    outcomes.iter().enumerate().map(task).collect()
 }
 
 /// A result for each outcome, given the places of those `accepted` and the `tasks` that they left.
@@ -136,26 +177,20 @@ async fn results_of(
     accepted: &HashSet<usize>,
     tasks: Vec<Task>,
 ) -> Result<Vec<Result<Task>>> {
-    let others = outcomes
+    let recorded: Vec<_> = outcomes
         .iter()
-        .enumerate()
-        .filter(|(place, _)| !accepted.contains(place));
-    let refusals = Refusals::read(tx, others.map(|(_, (lease, _))| lease.id).collect()).await?;
-    let mut tasks: HashMap<i64, Task> = tasks.into_iter().map(|task| (task.id, task)).collect();
-    let results = outcomes
-        .iter()
-        .enumerate()
-        .map(|(place, (lease, outcome))| {
-            let ending = match outcome {
-                Outcome::Complete => Ending::Completed,
-                Outcome::Fail(_) => Ending::Failed,
-                Outcome::Release => Ending::Released,
-            };
-            let recorded = accepted
-                .contains(&place)
-                .then(|| tasks.remove(&lease.id))
-                .flatten();
-            recorded.map_or_else(|| refusals.answer(*lease, Some(ending)), Ok)
-        });
+        .zip(in_places(outcomes, accepted, tasks))
+        .collect();
+    let others = recorded.iter().filter(|(_, task)| task.is_none());
+    let refusals =
+        Refusals::read(tx, &Vec::from_iter(others.map(|((lease, _), _)| *lease))).await?;
+    let results = recorded.into_iter().map(|((lease, outcome), task)| {
+        let ending = match outcome {
+            Outcome::Complete => Ending::Completed,
+            Outcome::Fail(_) => Ending::Failed,
+            Outcome::Release => Ending::Released,
+        };
+        task.map_or_else(|| refusals.answer(*lease, Some(ending)), Ok)
+    });
     Ok(results.collect())
 }

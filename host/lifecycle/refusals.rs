@@ -14,10 +14,13 @@ pub(super) struct Refusals {
 }
 
 impl Refusals {
-    pub async fn read(tx: &mut Tx<'_>, ids: Vec<i64>) -> Result<Self> {
-        if ids.is_empty() {
+    /// The workers of `leases` are about to hear, so those that were cancelled give up their slots.
+    pub async fn read(tx: &mut Tx<'_>, leases: &[Lease]) -> Result<Self> {
+        if leases.is_empty() {
             return Ok(Self::default());
         }
+        tx.free_cancelled(leases, 0).await?;
+        let ids: Vec<i64> = leases.iter().map(|lease| lease.id).collect();
         let tasks = tx
             .find(&ids)
             .await?

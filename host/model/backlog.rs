@@ -1,5 +1,7 @@
 //! What a claim reads and writes, whether the tasks are in Postgres or in the simulator.
 
+use serde::Serialize;
+
 use super::Timestamp;
 
 /// A place in a queue's order: by priority, then availability, then id.
@@ -8,6 +10,23 @@ pub(crate) struct Position {
     pub priority: u8,
     pub available_at: Timestamp,
     pub id: i64,
+}
+
+impl Position {
+    /// Before every task.
+    pub const FIRST: Self = Self {
+        priority: 0,
+        available_at: Timestamp::MIN_UTC,
+        id: 0,
+    };
+
+    /// The first place after this one.
+    pub fn next(self) -> Self {
+        Self {
+            id: self.id + 1,
+            ..self
+        }
+    }
 }
 
 /// A ready task, as far as a claim needs to know it.
@@ -35,7 +54,6 @@ pub(crate) struct ClassId {
 pub(crate) struct Class {
     pub id: ClassId,
     pub pass: i64,
-    pub turn: i64,
     pub last_stride: Option<u64>,
     pub mean_run_us: Option<f64>,
     pub failure_rate: f64,
@@ -54,7 +72,7 @@ pub(crate) struct Want<'a> {
 }
 
 /// What a class owes after a round.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize)]
 pub(crate) struct Charge {
     pub pass: i64,
     pub turn: i64,
@@ -64,7 +82,7 @@ pub(crate) struct Charge {
 }
 
 /// A queue's part of the stride state.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub(crate) struct Tiers {
     /// By priority.
     pub virtual_times: [i64; 10],
@@ -73,4 +91,5 @@ pub(crate) struct Tiers {
 }
 
 /// The share of its old value that a class's mean run time and failure rate keep at each outcome.
+/// `fold_reports.sql` has the same number.
 pub(crate) const SMOOTHING: f64 = 0.8;

@@ -15,12 +15,30 @@ type Eligibility = Arc<dyn Fn(Task) -> BoxFuture<'static, bool> + Send + Sync>;
 pub struct Claim {
     pub(crate) queue: String,
     pub(crate) max: u32,
-    pub(crate) types: Option<Vec<String>>,
-    pub(crate) capabilities: Vec<String>,
+    pub(crate) filter: Filter,
     pub(crate) lease: Duration,
     pub(crate) wait: Duration,
     pub(crate) request_id: Option<String>,
     pub(crate) eligibility: Option<Eligibility>,
+}
+
+/// Which tasks a worker can take. Both lists are sorted.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Filter {
+    /// `None` stands for any type.
+    pub types: Option<Vec<String>>,
+    pub capabilities: Vec<String>,
+}
+
+impl Filter {
+    pub fn takes_type(&self, task_type: &str) -> bool {
+        let has_it = |types: &Vec<String>| {
+            types
+                .binary_search_by(|known| known.as_str().cmp(task_type))
+                .is_ok()
+        };
+        self.types.as_ref().is_none_or(has_it)
+    }
 }
 
 impl Claim {
@@ -29,8 +47,7 @@ impl Claim {
         Self {
             queue: queue.into(),
             max: 1,
-            types: None,
-            capabilities: Vec::new(),
+            filter: Filter::default(),
             lease: Duration::from_secs(30),
             wait: Duration::ZERO,
             request_id: None,
@@ -44,19 +61,18 @@ impl Claim {
     }
 
     /// Takes only these types. An empty list means any type.
-    pub fn types(self, types: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self {
-            types: Some(sorted(types)).filter(|types| !types.is_empty()),
-            ..self
-        }
+    pub fn types(mut self, types: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.filter.types = Some(sorted(types)).filter(|types| !types.is_empty());
+        self
     }
 
     /// What the worker has. A task that requires anything else is left for others.
-    pub fn capabilities(self, capabilities: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self {
-            capabilities: sorted(capabilities),
-            ..self
-        }
+    pub fn capabilities(
+        mut self,
+        capabilities: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        self.filter.capabilities = sorted(capabilities);
+        self
     }
 
     /// How long the worker has before it must send a heartbeat or an outcome.
@@ -80,7 +96,7 @@ impl Claim {
 
     /// The hosting server's own check. A task that it refuses stays ready for other workers.
     ///
-    /// It runs inside the claim's transaction, so it should be quick: one that outlasts
+    /// It runs while the claim holds the queue's lock, so it should be quick: one that outlasts
     /// [`stall_timeout`](crate::EngineBuilder::stall_timeout) fails the claim.
     pub fn eligible<F: Future<Output = bool> + Send + 'static>(
         self,
@@ -92,14 +108,22 @@ impl Claim {
         }
     }
 
+    /// Whether `other` would find nothing where this one does. The size counts, since an ordering
+    /// policy may let a larger claim look further.
+    pub(crate) fn sees_the_same_as(&self, other: &Self) -> bool {
+        self.max == other.max && self.filter == other.filter
+    }
+
     pub(crate) fn validate(&self, limits: &Limits) -> Result<(), Invalid> {
         names::check_name("queue", &self.queue)?;
         Invalid::check_range("max", 1..=limits.claim_tasks, self.max)?;
-        self.types
+        self.filter
+            .types
             .iter()
             .flatten()
             .try_for_each(|name| names::check_name("types", name))?;
-        self.capabilities
+        self.filter
+            .capabilities
             .iter()
             .try_for_each(|name| names::check_capability("capabilities", name))?;
         self.request_id
@@ -129,8 +153,8 @@ impl fmt::Debug for Claim {
             .debug_struct("Claim")
             .field("queue", &self.queue)
             .field("max", &self.max)
-            .field("types", &self.types)
-            .field("capabilities", &self.capabilities)
+            .field("types", &self.filter.types)
+            .field("capabilities", &self.filter.capabilities)
             .field("lease", &self.lease)
             .finish_non_exhaustive()
     }

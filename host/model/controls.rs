@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
 use super::names::EVERY_KEY;
@@ -39,17 +40,11 @@ pub(crate) struct Layer {
     pub expires_at: Option<Timestamp>,
 }
 
-/// Every key's controls on one queue, with defaults and layers resolved.
-#[derive(Debug, Default)]
+/// The controls on one queue, with defaults and layers resolved, of the keys whose layers were given.
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Controls {
     defaults: KeySettings,
     keys: HashMap<String, KeySettings>,
-    /// Whether any key has a cap, and whether any has a rate.
-    pub capped: bool,
-    pub rated: bool,
-    paused: Vec<String>,
-    /// When a layer runs out, and these controls with it.
-    pub expires_at: Option<Timestamp>,
 }
 
 /// What the keys of one queue have used of their caps and rates.
@@ -59,33 +54,41 @@ pub(crate) struct Usage {
     pub buckets: HashMap<String, Bucket>,
 }
 
+impl Usage {
+    pub fn add(&mut self, key: &str, running: u32, bucket: Option<Bucket>) {
+        self.running
+            .extend((running > 0).then(|| (key.to_owned(), running)));
+        self.buckets
+            .extend(bucket.map(|bucket| (key.to_owned(), bucket)));
+    }
+
+    pub fn running(&self, key: &str) -> u32 {
+        self.running.get(key).copied().unwrap_or(0)
+    }
+}
+
 impl Controls {
     /// Resolves live `layers`, oldest first. A key's own setting beats a default; then one for the
     /// queue beats one for every queue.
-    pub fn resolve(mut layers: Vec<Layer>) -> Self {
+    pub fn resolve(layers: Vec<Layer>) -> Self {
+        let mut controls = Self::default();
+        controls.add(layers);
+        controls
+    }
+
+    /// Adds all the layers of some more keys. Those of `*` must come first, or with them.
+    pub fn add(&mut self, mut layers: Vec<Layer>) {
         layers.sort_by_key(|layer| (layer.key != EVERY_KEY, layer.queue.is_some()));
-        let mut controls = Self {
-            expires_at: layers.iter().filter_map(|layer| layer.expires_at).min(),
-            ..Self::default()
-        };
         for Layer { key, setting, .. } in layers {
             if key == EVERY_KEY {
-                controls.defaults.lay(&setting);
+                self.defaults.lay(&setting);
             } else {
-                controls
-                    .keys
+                self.keys
                     .entry(key)
-                    .or_insert_with(|| controls.defaults.clone())
+                    .or_insert_with(|| self.defaults.clone())
                     .lay(&setting);
             }
         }
-        let all = || controls.keys.values().chain([&controls.defaults]);
-        (controls.capped, controls.rated) = (
-            all().any(|key| key.max_running.is_some()),
-            all().any(|key| key.rate.is_some()),
-        );
-        controls.paused = controls.keys_where(|key| key.paused == Some(true));
-        controls
     }
 
     pub fn of(&self, key: &str) -> &KeySettings {
@@ -101,19 +104,6 @@ impl Controls {
             .to_owned()
     }
 
-    /// The default weight, and the keys whose weight differs from it, in order.
-    pub fn weights(&self) -> (Option<u16>, Vec<(String, u16)>) {
-        let differing = self
-            .keys
-            .iter()
-            .filter(|(_, key)| key.weight != self.defaults.weight);
-        let mut weights: Vec<_> = differing
-            .filter_map(|(name, key)| Some((name.clone(), key.weight?)))
-            .collect();
-        weights.sort_unstable();
-        (self.defaults.weight, weights)
-    }
-
     /// How many more of the key's tasks may start now.
     pub fn room(&self, key: &str, usage: &Usage, now: Timestamp) -> u32 {
         let settings = self.of(key);
@@ -122,7 +112,7 @@ impl Controls {
         }
         let under_cap = settings
             .max_running
-            .map(|cap| cap.saturating_sub(usage.running.get(key).copied().unwrap_or(0)));
+            .map(|cap| cap.saturating_sub(usage.running(key)));
         let under_rate = self
             .bucket(key, usage, now)
             .map(|(bucket, rate)| bucket.tokens(rate));
@@ -144,17 +134,31 @@ impl Controls {
 
     /// The keys that have no room, leaving aside those that only a pause of `*` holds.
     pub fn held(&self, usage: &Usage, now: Timestamp) -> Vec<String> {
-        let busy = usage.running.keys().chain(usage.buckets.keys());
-        busy.filter(|key| self.room(key, usage, now) == 0)
-            .chain(&self.paused)
+        let known = usage
+            .running
+            .keys()
+            .chain(usage.buckets.keys())
+            .chain(self.keys.keys());
+        known
+            .filter(|key| self.room(key, usage, now) == 0)
             .cloned()
             .collect()
     }
 
-    /// While `*` is paused, the keys that are resumed by name.
-    pub fn exempt_from_pause(&self) -> Option<Vec<String>> {
-        (self.defaults.paused == Some(true))
-            .then(|| self.keys_where(|key| key.paused == Some(false)))
+    /// When a key that has no room gets some, if time alone will give it.
+    pub fn room_at(&self, key: &str, usage: &Usage, now: Timestamp) -> Option<Timestamp> {
+        let KeySettings {
+            paused,
+            max_running,
+            ..
+        } = self.of(key);
+        if *paused == Some(true) || max_running.is_some_and(|cap| usage.running(key) >= cap) {
+            return None;
+        }
+        // The token's time is rounded down, so it may not have come yet.
+        let soonest = now + TimeDelta::microseconds(1);
+        self.bucket(key, usage, now)
+            .map(|(bucket, rate)| bucket.next_token_at(rate).max(soonest))
     }
 
     /// When the first key that has used up its rate gets a token.
@@ -171,8 +175,9 @@ impl Controls {
 
     /// Counts one start against the key's cap and rate.
     pub fn spend(&self, key: &str, usage: &mut Usage, now: Timestamp) {
-        if self.capped {
-            *usage.running.entry(key.to_owned()).or_default() += 1;
+        match usage.running.get_mut(key) {
+            Some(running) => *running += 1,
+            None => usage.add(key, 1, None),
         }
         if let Some((bucket, _)) = self.bucket(key, usage, now) {
             usage.buckets.insert(
@@ -183,13 +188,5 @@ impl Controls {
                 },
             );
         }
-    }
-
-    fn keys_where(&self, test: impl Fn(&KeySettings) -> bool) -> Vec<String> {
-        self.keys
-            .iter()
-            .filter(|(_, key)| test(key))
-            .map(|(name, _)| name.clone())
-            .collect()
     }
 }

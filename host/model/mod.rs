@@ -26,6 +26,7 @@ mod whole;
 
 pub use binding::{Binding, BindingAction, HostPolicy, PolicySlot, PolicySource};
 pub use claim::Claim;
+pub(crate) use claim::Filter;
 pub(crate) use controls::{Controls, Layer, Setting, Usage};
 pub use deployment_settings::{DeploymentSetting, DeploymentSettings};
 pub use duration::{parse_duration, parse_time};

@@ -1,13 +1,13 @@
 //! Asks retry policies about failed tasks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::ruling::{Ruling, rule};
 use crate::Result;
 use crate::deploy::{Active, Deployment, RetryPlan};
 use crate::model::duration::unix_millis;
-use crate::model::{Failure, Limits, Task, Timestamp, seed, text};
+use crate::model::{Controls, Failure, Limits, Task, Timestamp, seed, text};
 use crate::policy::{self, Cause, Guarded, MAX_ITEMS};
 use crate::store::{Changes, Ending, Retry, TaskRow, Tx};
 
@@ -133,7 +133,12 @@ impl<'a> Decider<'a> {
         for (queue, failed_tasks) in by_queue {
             let active = self.plan.policy(&queue).clone();
             let policy = self.guard(&active);
-            let controls = self.deployment.controls(&mut self.tx, &queue, now).await?;
+            let keys: BTreeSet<_> = failed_tasks
+                .iter()
+                .map(|failed| failed.row.task.class().to_owned())
+                .collect();
+            let controls =
+                Controls::resolve(self.tx.layers_of(&queue, &Vec::from_iter(keys)).await?);
             let failures: Vec<_> = failed_tasks
                 .iter()
                 .map(|failed| failed.describe(controls.attributes(failed.row.task.class())))

@@ -14,6 +14,9 @@ const BATCH: usize = 100;
 /// Leases per page, and deadlines too.
 const PAGE: usize = 1000;
 
+/// Lease checks per page. Each lists up to 200 tasks.
+const CHECKS: u32 = 100;
+
 /// Verdicts reopened per page.
 const REOPENED: u32 = 10_000;
 
@@ -23,6 +26,8 @@ const REOPENED: u32 = 10_000;
 pub(crate) struct ExpiryRound {
     /// Expired leases that are listed and not yet looked at.
     leases: Vec<i64>,
+    /// The last lease check of this round, while more may be due.
+    through: Option<i64>,
     /// The last overdue task that was looked at, while more may follow it.
     last_overdue: Option<(Timestamp, i64)>,
 }
@@ -31,12 +36,14 @@ impl Retries<'_> {
     /// Deals with a page of each kind, so that a flood of deadlines delays no lease. Returns whether
     /// the round goes on; if not, the next call begins another.
     pub async fn expire_page(self, round: &mut ExpiryRound) -> Result<bool> {
-        let mut overdue = Vec::new();
+        let (mut overdue, mut freed) = (Vec::new(), 0);
         if round.leases.is_empty() || round.last_overdue.is_some() {
             let mut decider = Decider::begin(self.deployment, &self.settings.limits).await?;
             if round.leases.is_empty() {
-                round.leases = decider.tx.expired_leases().await?;
+                (round.leases, round.through) =
+                    decider.tx.check_leases(round.through, CHECKS).await?;
             }
+            freed = decider.tx.free_cancelled(&[], PAGE as u32).await?;
             overdue = decider.tx.overdue(round.last_overdue, PAGE).await?;
             let mut left = REOPENED;
             for (queue, oldest) in decider.tx.oldest_verdicts().await? {
@@ -58,7 +65,8 @@ impl Retries<'_> {
         for ids in overdue.chunks(BATCH) {
             together_or_singly(ids, |ids| self.park_overdue(ids)).await?;
         }
-        Ok(!round.leases.is_empty() || round.last_overdue.is_some())
+        let has_leases = !round.leases.is_empty() || round.through.is_some();
+        Ok(has_leases || round.last_overdue.is_some() || freed == PAGE as u64)
     }
 
     async fn expire_leases(self, ids: Vec<i64>) -> Result<()> {

@@ -26,7 +26,7 @@ struct Listening {
 
 impl Drop for Listening {
     fn drop(&mut self) {
-        self.engine.waiting().set_listening(false);
+        self.engine.dispatcher().set_listening(false);
     }
 }
 
@@ -43,7 +43,7 @@ impl Listen {
             .store()
             .within(SILENCE, "LISTEN", engine.listen())
             .await?;
-        engine.waiting().set_listening(true);
+        engine.dispatcher().set_listening(true);
         // Anything may have happened while nobody listened.
         self.pass_on(engine, Notice::Deployment);
         let engine = engine.clone();
@@ -52,10 +52,13 @@ impl Listen {
 
     fn pass_on(&self, engine: &Engine, notice: Notice) {
         match notice {
-            Notice::Ready(queue) => engine.waiting().wake(&queue),
+            Notice::Ready(queue) => {
+                engine.dispatcher().wake(&queue);
+                self.signals.look.notify_one();
+            }
             Notice::Deployment => {
                 self.signals.poll.notify_one();
-                engine.waiting().wake_all();
+                engine.dispatcher().wake_all();
             }
             Notice::Other => {}
         }

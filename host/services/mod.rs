@@ -9,12 +9,14 @@
 //!
 //! ```text
 //! listen ──▶ poll ──▶ expiry, retries, upkeep     when they have work
-//!                 └─▶ rollout ──▶ report          each time; these ask only if something changed
+//!    │            └─▶ rollout ──▶ report          each time; these ask only if something changed
+//!    └─────▶ look                                 a few times after each notice of work
 //! vacuum                                          on a timer
 //! ```
 
 mod expiry;
 mod listen;
+mod look;
 mod poll;
 mod report;
 mod retries;
@@ -46,6 +48,7 @@ pub struct Services {
 /// How one service wakes another. A wake-up during a step or a rest is kept until after it.
 #[derive(Default)]
 struct Signals {
+    look: Arc<Notify>,
     poll: Arc<Notify>,
     expiry: Arc<Notify>,
     retries: Arc<Notify>,
@@ -72,6 +75,7 @@ impl Engine {
         runner.spawn_optional(vacuum::Vacuum);
         if self.can_listen() {
             runner.spawn_optional(listen::Listen::new(&signals));
+            runner.spawn(look::Look::new(&signals.look), &signals.look);
         }
         Services {
             engine: self.clone(),
@@ -100,6 +104,6 @@ impl Services {
 impl Drop for Services {
     fn drop(&mut self) {
         // The listener's task does the same, but only once the runtime gets to dropping it.
-        self.engine.waiting().set_listening(false);
+        self.engine.dispatcher().set_listening(false);
     }
 }

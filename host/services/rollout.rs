@@ -46,7 +46,7 @@ impl Service for Rollout {
                 .await?;
             self.revision = revision;
             // A lifted pause or a raised cap may have made tasks claimable.
-            engine.waiting().wake_all();
+            engine.dispatcher().wake_all();
         }
         deployment.load_policies().await?;
         self.signals.report.notify_one();

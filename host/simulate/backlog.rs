@@ -1,4 +1,4 @@
-//! A queue in memory. It keeps the stride state exactly as `store::classes` does, and a test
+//! A queue in memory. It keeps the stride state exactly as the stored functions do, and a test
 //! holds the two together.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -124,7 +124,6 @@ impl Memory {
         let head = head.map(|task| (task.position.available_at, task.weight));
         Class {
             pass: service.pass,
-            turn: service.turn,
             last_stride: service.stride,
             mean_run_us: service.mean_run_us,
             failure_rate: service.failure_rate,
@@ -146,7 +145,7 @@ pub(super) fn count_down(counts: &mut HashMap<String, u32>, key: &str) {
 impl Backlog for Memory {
     async fn oldest(
         &mut self,
-        allowance: &Allowance<'_>,
+        allowance: &mut Allowance<'_>,
         after: Option<Position>,
         limit: usize,
     ) -> Result<Vec<Ready>> {
@@ -156,11 +155,10 @@ impl Backlog for Memory {
 
     async fn least_served(
         &mut self,
-        allowance: &Allowance<'_>,
-        left: &[ClassId],
+        allowance: &mut Allowance<'_>,
+        left: &HashSet<ClassId>,
         limit: usize,
     ) -> Result<Vec<Class>> {
-        let left: HashSet<_> = left.iter().collect();
         let open = self.awake.iter().filter(|rank| allowance.room(&rank.3) > 0);
         Ok(open
             .map(|(priority, _, _, key)| ClassId {

@@ -129,7 +129,7 @@ impl Simulation {
         let controls = self.controls()?;
         World::new(
             self,
-            &controls,
+            controls,
             &self.keyed(workload),
             kind,
             fairness,

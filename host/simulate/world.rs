@@ -12,6 +12,7 @@ use super::supervised::Supervised;
 use super::{Arrival, Execution, Replay, Simulation};
 use crate::Result;
 use crate::claim::backlog::Allowance;
+use crate::claim::review::passes_are_high;
 use crate::claim::{ordering, sharing};
 use crate::model::backlog::{ClassId, Position, Ready, Tiers};
 use crate::model::duration::{interval, unix_millis};
@@ -72,7 +73,7 @@ fn offset(moment: Timestamp) -> Duration {
 impl<'a> World<'a> {
     pub fn new(
         simulation: &'a Simulation,
-        controls: &'a Controls,
+        controls: Controls,
         workload: &'a [Arrival],
         kind: Fairness,
         fairness: Supervised,
@@ -139,10 +140,14 @@ impl<'a> World<'a> {
     }
 
     fn next_moment(&mut self) -> Option<Timestamp> {
-        let Allowance { controls, now, .. } = self.allowance;
-        let usage = &mut self.allowance.usage;
+        let Allowance {
+            ref controls,
+            ref mut usage,
+            now,
+            ..
+        } = self.allowance;
         let mut next_token = None;
-        if controls.rated && self.idle_workers > 0 && !self.backlog.ready.is_empty() {
+        if self.idle_workers > 0 && !self.backlog.ready.is_empty() {
             usage.buckets.retain(|key, bucket| {
                 let rate = controls.of(key).rate;
                 rate.is_some_and(|rate| bucket.full_at(rate) > now)
@@ -164,7 +169,7 @@ impl<'a> World<'a> {
             Fairness::Ordering => ordering::claim(backlog, &policy, allowance, slots).await?,
             Fairness::Sharing => {
                 let tiers = &mut self.tiers;
-                if tiers.virtual_times.iter().max() > Some(&(sharing::HIGHEST_PASS / 2)) {
+                if passes_are_high(tiers) {
                     backlog.lower_passes(mem::take(&mut tiers.virtual_times));
                 }
                 backlog.fold(allowance.now, tiers);

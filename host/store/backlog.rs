@@ -1,257 +1,429 @@
-//! What a claim reads: ready tasks by age, and classes by pass.
+//! What a dispatch reads of a queue: its line of tasks by age, its classes, their lanes, and the
+//! tasks of those. Everything here needs the queue's lock.
 
-use sqlx::postgres::{PgArguments, PgRow};
-use sqlx::query::Query;
-use sqlx::{Postgres, Row};
+use std::fmt;
+use std::str::FromStr;
 
-use super::rows::column;
-use super::usage::running;
-use super::{Result, Tx};
-use crate::model::backlog::{Class, ClassId, Position, Ready, Want};
-use crate::model::{Claim, Timestamp};
+use chrono::TimeDelta;
+use serde::Serialize;
+use sqlx::Row;
+use sqlx::postgres::PgRow;
 
-/// The tasks that one claim can reach. It supplies `$1` to `$4` of each query here.
+use super::keys::layers;
+use super::rows::{column, count};
+use super::script::{Inline, inline_sql};
+use super::{Result, Tx, sql};
+use crate::model::backlog::{ClassId, Position};
+use crate::model::{Bucket, Filter, Layer, Timestamp};
+
+/// Where a row was when it was read: its `ctid`, which is good until the row changes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[serde(into = "String")]
+pub(crate) struct Address {
+    page: u32,
+    item: u16,
+}
+
+/// A ready task, without what it shares with the rest of its lane.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Queued {
+    pub address: Address,
+    pub position: Position,
+    pub deadline: Option<Timestamp>,
+    pub attempts: u32,
+    pub weight: u16,
+    pub payload_bytes: u32,
+}
+
+/// Part of a list, in order.
+#[derive(Debug)]
+pub(crate) struct Page<T> {
+    pub items: Vec<T>,
+    /// Whether nothing that is due comes after it.
+    pub ended: bool,
+}
+
+/// A key's settings, and what it has used of them.
+#[derive(Debug)]
+pub(crate) struct KeyRow {
+    pub key: String,
+    pub layers: Vec<Layer>,
+    pub running: u32,
+    pub bucket: Option<Bucket>,
+}
+
+/// The tasks that one lane has in a stretch of the queue's line.
+#[derive(Debug)]
+pub(crate) struct LineRow {
+    pub key: KeyRow,
+    pub task_type: String,
+    pub capable: bool,
+    pub tasks: Vec<Queued>,
+}
+
+#[derive(Debug)]
+pub(crate) struct ClassRow {
+    pub class: StoredClass,
+    pub key: KeyRow,
+    pub lanes: Page<LaneRow>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct StoredClass {
+    pub address: Address,
+    pub id: ClassId,
+    pub pass: i64,
+    pub turn: i64,
+    pub stride: Option<u64>,
+    pub mean_run_us: Option<f64>,
+    pub failure_rate: f64,
+    /// None of its tasks stands before this.
+    pub due: Position,
+}
+
+#[derive(Debug)]
+pub(crate) struct LaneRow {
+    pub address: Address,
+    pub task_type: String,
+    pub capable: bool,
+    pub head: Position,
+    pub tasks: Page<Queued>,
+}
+
+/// What the workers with one filter can reach of a queue.
 #[derive(Clone, Copy)]
 pub(crate) struct Reach<'a> {
-    pub claim: &'a Claim,
-    pub now: Timestamp,
+    pub queue: &'a str,
+    pub filter: &'a Filter,
+    /// Whether an ordering policy decides.
+    pub by_age: bool,
+    /// `None` while the dispatch has yet to learn the time.
+    pub now: Option<Timestamp>,
 }
 
-/// Where a task's row was when a claim read it: its `ctid`, which is good until the row changes.
-pub(crate) struct Address(pub(super) String);
-
-/// The lanes of class `c` that the worker can take from.
-macro_rules! lanes_in_reach {
-    () => {
-        "(SELECT * FROM turnwise.lanes
-          WHERE queue = $1 AND priority = c.priority AND class_key = c.class_key AND head_at <= $2
-            AND ($3::text[] IS NULL OR type = ANY ($3) IS TRUE) AND requires <@ $4
-          OFFSET 0)"
-    };
+/// How much to read, as in `read_classes.sql`.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Appetite {
+    pub classes: usize,
+    pub served: usize,
+    pub tasks: usize,
 }
 
-/// The ready tasks of lane `l`, in the form that `tasks_by_lane` serves.
-macro_rules! ready_in_lane {
-    () => {
-        "turnwise.tasks AS t
-         WHERE t.state < 'leased'
-           AND turnwise.lane_hash(t.queue, t.priority, t.class_key, t.type, t.requires)
-             = turnwise.lane_hash(l.queue, l.priority, l.class_key, l.type, l.requires)
-           AND t.queue = l.queue AND t.priority = l.priority AND t.class_key = l.class_key
-           AND t.type = l.type AND t.requires = l.requires"
-    };
-}
-pub(super) use ready_in_lane;
-
-/// The due tasks of lane `l`.
-macro_rules! due_in_lane {
-    () => {
-        concat!(
-            ready_in_lane!(),
-            " AND t.available_at <= $2 AND (t.deadline IS NULL OR t.deadline > $2)"
-        )
-    };
+/// The tasks of one lane from one position up to another.
+pub(crate) struct Stretch {
+    pub lane: Address,
+    pub from: Position,
+    pub to: Position,
 }
 
-// One range per tier: a single range over all tiers would walk every delayed task of the more
-// urgent ones. The nested loop yields the tiers in order, and stops at the outer limit.
-const OLDEST: &str = "
-    SELECT t.* FROM generate_series($7::integer, 9) AS tier
-    CROSS JOIN LATERAL (
-        SELECT ctid::text, available_at, id, priority, class_key, type, fairness_weight, attempts, deadline,
-               requires <@ $4 AS capable
-        FROM turnwise.tasks
-        WHERE state = 'ready' AND queue = $1 AND priority = tier::smallint AND available_at <= $2
-          AND (available_at, id) > (CASE WHEN tier = $7 THEN coalesce($8, '-infinity'::timestamptz) ELSE '-infinity' END, $9)
-          AND (deadline IS NULL OR deadline > $2)
-          AND ($3::text[] IS NULL OR type = ANY ($3))
-          AND class_key NOT IN (SELECT unnest($5::text[]))
-          AND ($6::text[] IS NULL OR class_key IN (SELECT unnest($6)))
-        ORDER BY available_at, id LIMIT $10
-    ) AS t
-    LIMIT $10";
+impl Reach<'_> {
+    fn bind(self, statement: Inline) -> Inline {
+        statement
+            .bind("queue", self.queue)
+            .bind("types", self.filter.types.as_deref())
+            .bind("capabilities", self.filter.capabilities.as_slice())
+            .bind("by_age", self.by_age)
+            .bind("now", self.now)
+    }
 
-const LEAST_SERVED: &str = concat!(
-    "SELECT c.priority, c.class_key, c.pass, c.turn, c.stride, c.mean_run_us, c.failure_rate,
-            (SELECT count(*) FROM ",
-    running!("c.class_key"),
-    "),
-            head.available_at, head.fairness_weight
-     FROM (
-         SELECT * FROM turnwise.classes AS c
-         WHERE awake AND queue = $1
-           AND class_key NOT IN (SELECT unnest($5::text[]))
-           AND ($6::text[] IS NULL OR class_key IN (SELECT unnest($6)))
-           AND priority || class_key NOT IN (SELECT unnest($7::text[]))
-           AND EXISTS ",
-    lanes_in_reach!(),
-    "
-         ORDER BY priority, pass, turn LIMIT $8
-     ) AS c
-     LEFT JOIN LATERAL (
-         SELECT t.* FROM ",
-    lanes_in_reach!(),
-    " AS l
-         CROSS JOIN LATERAL (
-             SELECT available_at, id, fairness_weight FROM ",
-    due_in_lane!(),
-    "
-               AND (available_at, id) >= (l.head_at, l.head_id)
-             ORDER BY available_at, id LIMIT 1
-         ) AS t
-         ORDER BY available_at, id LIMIT 1
-     ) AS head ON true"
-);
+    pub(super) fn line(self, from: Option<Position>, wanted: usize) -> Inline {
+        self.bind(inline_sql!("backlog/line"))
+            .bind("from_tier", from.map(|from| i16::from(from.priority)))
+            .bind("from_at", from.map(|from| from.available_at))
+            .bind("from_id", from.map(|from| from.id))
+            .bind("wanted", wanted as i32)
+    }
 
-// The scan starts at the later of the lane's cursor and the place that this claim has reached.
-const HEADS: &str = concat!(
-    "SELECT t.address::text, t.available_at, t.id, c.place
-     FROM unnest($5::smallint[], $6::text[], $7::timestamptz[], $8::bigint[], $9::bigint[])
-         WITH ORDINALITY AS c (priority, class_key, after_at, after_id, wanted, place)
-     CROSS JOIN LATERAL (
-         SELECT t.* FROM ", lanes_in_reach!(), " AS l
-         CROSS JOIN LATERAL (
-             SELECT ctid AS address, available_at, id FROM ", due_in_lane!(), "
-               AND (available_at, id) >= (
-                   greatest(l.head_at, c.after_at),
-                   CASE WHEN (c.after_at, c.after_id) >= (l.head_at, l.head_id) THEN c.after_id + 1 ELSE l.head_id END
-               )
-             ORDER BY available_at, id LIMIT c.wanted
-         ) AS t
-         ORDER BY available_at, id LIMIT c.wanted
-     ) AS t"
-);
-
-const NEXT_DUE: &str = "
-    SELECT min(available_at) FROM generate_series(0, 9) AS tier
-    CROSS JOIN LATERAL (
-        SELECT available_at FROM turnwise.tasks
-        WHERE state = 'ready' AND queue = $1 AND priority = tier::smallint AND available_at > $2
-        ORDER BY available_at LIMIT 1
-    ) AS t";
+    pub(super) fn classes(self, after: Option<&StoredClass>, appetite: Appetite) -> Inline {
+        self.bind(inline_sql!("backlog/classes"))
+            .bind(
+                "after_tier",
+                after.map(|class| i16::from(class.id.priority)),
+            )
+            .bind("after_pass", after.map(|class| class.pass))
+            .bind("after_turn", after.map(|class| class.turn))
+            .bind("after_at", after.map(|class| class.due.available_at))
+            .bind("after_id", after.map(|class| class.due.id))
+            .bind("wanted", appetite.classes as i32)
+            .bind("served", appetite.served as i32)
+            .bind("slots", appetite.tasks as i32)
+    }
+}
 
 impl Tx<'_> {
-    /// The oldest ready tasks after `after`, leaving out `held` keys and, if given, all but `only`.
-    pub async fn oldest(
+    pub async fn read_line(
         &mut self,
         reach: Reach<'_>,
-        (held, only): (&[String], Option<&[String]>),
-        after: Option<Position>,
-        limit: usize,
-    ) -> Result<Vec<(Ready, Address)>> {
-        let query = self
-            .within(reach, OLDEST)
-            .bind(held)
-            .bind(only)
-            .bind(after.map_or(0, |after| i32::from(after.priority)))
-            .bind(after.map(|after| after.available_at))
-            .bind(after.map_or(0, |after| after.id))
-            .bind(limit as i64);
-        self.all(query, ready).await
+        from: Option<Position>,
+        wanted: usize,
+    ) -> Result<Page<LineRow>> {
+        self.inline(reach.line(from, wanted), line).await
     }
 
-    /// Classes by tier, pass and turn, leaving out those in `left` and keys as in [`Self::oldest`].
-    pub async fn least_served(
+    pub async fn read_classes(
         &mut self,
         reach: Reach<'_>,
-        (held, only): (&[String], Option<&[String]>),
-        left: &[ClassId],
-        limit: usize,
-    ) -> Result<Vec<Class>> {
-        let left = column(left, |class| format!("{}{}", class.priority, class.key));
-        let query = self
-            .within(reach, LEAST_SERVED)
-            .bind(held)
-            .bind(only)
-            .bind(left)
-            .bind(limit as i64);
-        let mut classes = self.all(query, class).await?;
-        classes.sort_by_key(|class| (class.id.priority, class.pass, class.turn));
-        Ok(classes)
+        after: Option<&StoredClass>,
+        appetite: Appetite,
+    ) -> Result<Page<ClassRow>> {
+        let read = |rows: &[PgRow]| classes(rows, reach.by_age, appetite);
+        self.inline(reach.classes(after, appetite), read).await
     }
 
-    /// For each of `wants`, the tasks that it asks for, oldest first.
-    pub async fn heads(
+    /// A class's lanes from `from` on, with about the oldest `wanted` of their tasks.
+    pub async fn read_lanes(
         &mut self,
         reach: Reach<'_>,
-        wants: &[Want<'_>],
-    ) -> Result<Vec<Vec<(Position, Address)>>> {
-        let query = self
-            .within(reach, HEADS)
-            .bind(column(wants, |want| i16::from(want.class.priority)))
-            .bind(column(wants, |want| want.class.key.as_str()))
-            .bind(column(wants, |want| {
-                want.after.map(|after| after.available_at)
-            }))
-            .bind(column(wants, |want| want.after.map(|after| after.id)))
-            .bind(column(wants, |want| i64::from(want.limit)));
-        let mut heads = column(wants, |_| Vec::new());
+        key: &str,
+        from: Position,
+        wanted: usize,
+    ) -> Result<Page<LaneRow>> {
+        let query = sql!("backlog/lanes")
+            .bind("queue", reach.queue)
+            .bind("types", &reach.filter.types)
+            .bind("capabilities", &reach.filter.capabilities)
+            .bind("by_age", reach.by_age)
+            .bind("now", reach.now)
+            .bind("key", key)
+            .bind("tier", i16::from(from.priority))
+            .bind("from_at", from.available_at)
+            .bind("from_id", from.id)
+            .bind("wanted", wanted as i32);
+        let mut ended = true;
+        let read = |row: &PgRow| {
+            ended = row.try_get("lanes_ended")?;
+            lane(row, from.priority)
+        };
+        let items = self.all(query, read).await?;
+        Ok(Page { items, ended })
+    }
+
+    /// For each lane, that many tasks from that position on.
+    pub async fn read_tasks(
+        &mut self,
+        wants: &[(Address, Position, usize)],
+        now: Timestamp,
+    ) -> Result<Vec<Page<Queued>>> {
+        let query = sql!("backlog/tasks")
+            .bind("lanes", column(wants, |(lane, ..)| lane.to_string()))
+            .bind("from_ats", column(wants, |(_, from, _)| from.available_at))
+            .bind("from_ids", column(wants, |(_, from, _)| from.id))
+            .bind("counts", column(wants, |(.., count)| *count as i32))
+            .bind("now", now);
+        let read = |row: &PgRow| {
+            let place = count(row, "place")? as usize - 1;
+            Ok((place, tasks(row, wants[place].1.priority)?))
+        };
+        let mut pages = self.all(query, read).await?;
+        pages.sort_by_key(|(place, _)| *place);
+        Ok(pages.into_iter().map(|(_, page)| page).collect())
+    }
+
+    /// How many tasks the stretches have in all, and the `last` ones of each. `remember` is as in
+    /// `count_lane.sql`.
+    pub async fn count_tasks(
+        &mut self,
+        stretches: &[Stretch],
+        last: usize,
+        remember: bool,
+        now: Timestamp,
+    ) -> Result<(usize, Vec<Queued>)> {
+        let query = sql!("backlog/count")
+            .bind(
+                "lanes",
+                column(stretches, |stretch| stretch.lane.to_string()),
+            )
+            .bind(
+                "from_ats",
+                column(stretches, |stretch| stretch.from.available_at),
+            )
+            .bind("from_ids", column(stretches, |stretch| stretch.from.id))
+            .bind(
+                "to_ats",
+                column(stretches, |stretch| stretch.to.available_at),
+            )
+            .bind("to_ids", column(stretches, |stretch| stretch.to.id))
+            .bind("last", last as i64)
+            .bind("remember", remember)
+            .bind("now", now);
+        let (mut total, mut tasks) = (0, Vec::new());
         self.all(query, |row| {
-            let place = row.try_get_unchecked::<i64, _>(3)? as usize - 1;
-            heads[place].push(located(row, wants[place].class.priority)?);
+            total += row.try_get::<i64, _>("count")?;
+            tasks.extend(unpack(row, priority(row)?)?);
             Ok(())
         })
         .await?;
-        Ok(heads)
-    }
-
-    /// When the queue's next delayed task becomes available.
-    pub async fn next_due(&mut self, queue: &str, now: Timestamp) -> Result<Option<Timestamp>> {
-        self.one(self.query(NEXT_DUE).bind(queue).bind(now))
-            .await?
-            .try_get(0)
-    }
-
-    fn within(&self, reach: Reach<'_>, sql: &'static str) -> Query<'static, Postgres, PgArguments> {
-        let Reach { claim, now } = reach;
-        self.query(sql)
-            .bind(&claim.queue)
-            .bind(now)
-            .bind(&claim.types)
-            .bind(&claim.capabilities)
+        Ok((total.max(0) as usize, tasks))
     }
 }
 
-fn located(row: &PgRow, priority: u8) -> Result<(Position, Address)> {
-    let position = Position {
-        priority,
-        available_at: row.try_get_unchecked(1)?,
-        id: row.try_get_unchecked(2)?,
+pub(super) fn line(rows: &[PgRow]) -> Result<Page<LineRow>> {
+    let read = |row: &PgRow| {
+        Ok(LineRow {
+            key: key(row)?,
+            task_type: row.try_get("type")?,
+            capable: row.try_get("capable")?,
+            tasks: unpack(row, priority(row)?)?,
+        })
     };
-    Ok((position, Address(row.try_get_unchecked(0)?)))
-}
-
-fn ready(row: &PgRow) -> Result<(Ready, Address)> {
-    let (position, address) = located(row, row.try_get_unchecked::<i16, _>(3)? as u8)?;
-    let task = Ready {
-        position,
-        key: row.try_get_unchecked(4)?,
-        task_type: row.try_get_unchecked(5)?,
-        weight: row.try_get_unchecked::<i16, _>(6)? as u16,
-        attempts: row.try_get_unchecked::<i32, _>(7)? as u32,
-        deadline: row.try_get_unchecked(8)?,
-        capable: row.try_get_unchecked(9)?,
-    };
-    Ok((task, address))
-}
-
-fn class(row: &PgRow) -> Result<Class> {
-    let weight = row
-        .try_get::<Option<i16>, _>(9)?
-        .map(|weight| weight as u16);
-    Ok(Class {
-        id: ClassId {
-            priority: row.try_get::<i16, _>(0)? as u8,
-            key: row.try_get(1)?,
-        },
-        pass: row.try_get(2)?,
-        turn: row.try_get(3)?,
-        last_stride: row
-            .try_get::<Option<i64>, _>(4)?
-            .map(|stride| stride as u64),
-        mean_run_us: row.try_get(5)?,
-        failure_rate: row.try_get(6)?,
-        running: row.try_get::<i64, _>(7)? as u32,
-        head: row.try_get::<Option<Timestamp>, _>(8)?.zip(weight),
+    Ok(Page {
+        items: rows.iter().map(read).collect::<Result<_>>()?,
+        ended: rows
+            .first()
+            .map_or(Ok(true), |row| row.try_get("tasks_ended"))?,
     })
+}
+
+pub(super) fn classes(rows: &[PgRow], by_age: bool, appetite: Appetite) -> Result<Page<ClassRow>> {
+    let mut items: Vec<ClassRow> = Vec::new();
+    for row in rows {
+        let address: Address = row.try_get::<&str, _>("class")?.parse()?;
+        let lane = lane(row, priority(row)?)?;
+        match items
+            .last_mut()
+            .filter(|last| last.class.address == address)
+        {
+            Some(last) => last.lanes.items.push(lane),
+            None => items.push(ClassRow {
+                class: class(row, address)?,
+                key: key(row)?,
+                lanes: Page {
+                    items: vec![lane],
+                    ended: row.try_get("lanes_ended")?,
+                },
+            }),
+        }
+    }
+    match by_age {
+        true => items.sort_by_key(|row| row.class.due),
+        false => items.sort_by_key(|row| (row.class.id.priority, row.class.pass, row.class.turn)),
+    }
+    let ended = items.len() < appetite.classes;
+    Ok(Page { items, ended })
+}
+
+pub(super) fn key(row: &PgRow) -> Result<KeyRow> {
+    let spent = row.try_get::<Option<f64>, _>("spent")?;
+    let bucket = spent.zip(row.try_get("spent_at")?);
+    Ok(KeyRow {
+        key: row.try_get("class_key")?,
+        layers: layers(row)?,
+        running: row
+            .try_get::<Option<i64>, _>("running")?
+            .unwrap_or(0)
+            .max(0) as u32,
+        bucket: bucket.map(|(spent, at)| Bucket { spent, at }),
+    })
+}
+
+fn class(row: &PgRow, address: Address) -> Result<StoredClass> {
+    let priority = priority(row)?;
+    Ok(StoredClass {
+        address,
+        id: ClassId {
+            priority,
+            key: row.try_get("class_key")?,
+        },
+        pass: row.try_get("pass")?,
+        turn: row.try_get("turn")?,
+        stride: row
+            .try_get::<Option<i64>, _>("stride")?
+            .map(|stride| stride as u64),
+        mean_run_us: row.try_get("mean_run_us")?,
+        failure_rate: row.try_get("failure_rate")?,
+        due: Position {
+            priority,
+            available_at: row.try_get("due_at")?,
+            id: row.try_get("due_id")?,
+        },
+    })
+}
+
+fn lane(row: &PgRow, priority: u8) -> Result<LaneRow> {
+    Ok(LaneRow {
+        address: row.try_get::<&str, _>("lane")?.parse()?,
+        task_type: row.try_get("type")?,
+        capable: row.try_get("capable")?,
+        head: Position {
+            priority,
+            available_at: row.try_get("head_at")?,
+            id: row.try_get("head_id")?,
+        },
+        tasks: tasks(row, priority)?,
+    })
+}
+
+fn tasks(row: &PgRow, priority: u8) -> Result<Page<Queued>> {
+    Ok(Page {
+        items: unpack(row, priority)?,
+        ended: row.try_get("tasks_ended")?,
+    })
+}
+
+fn priority(row: &PgRow) -> Result<u8> {
+    Ok(row.try_get::<i16, _>("priority")? as u8)
+}
+
+/// The column `tasks`, which holds what `pack_task.sql` makes of each.
+fn unpack(row: &PgRow, priority: u8) -> Result<Vec<Queued>> {
+    /// Postgres counts microseconds from the year 2000, and sends `infinity` as the largest number.
+    const EPOCH: Timestamp = Timestamp::from_timestamp_nanos(946_684_800 * 1_000_000_000);
+    let time = |micros: u64| EPOCH.checked_add_signed(TimeDelta::microseconds(micros as i64));
+
+    let packed = hex::decode(row.try_get::<Option<&str>, _>("tasks")?.unwrap_or_default());
+    let packed = packed.map_err(|error| sqlx::Error::Decode(error.into()))?;
+    let unpack_one = |task: &[u8; 40]| {
+        let mut bytes = task.iter();
+        let mut next = |length| {
+            bytes
+                .by_ref()
+                .take(length)
+                .fold(0, |number, byte| number << 8 | u64::from(*byte))
+        };
+        Queued {
+            address: Address {
+                page: next(4) as u32,
+                item: next(2) as u16,
+            },
+            position: Position {
+                priority,
+                available_at: time(next(8)).unwrap_or_default(),
+                id: next(8) as i64,
+            },
+            deadline: time(next(8)),
+            attempts: next(4) as u32,
+            weight: next(2) as u16,
+            payload_bytes: next(4) as u32,
+        }
+    };
+    let mut tasks: Vec<_> = packed.as_chunks().0.iter().map(unpack_one).collect();
+    tasks.sort_unstable_by_key(|task| task.position);
+    Ok(tasks)
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "({},{})", self.page, self.item)
+    }
+}
+
+impl From<Address> for String {
+    fn from(address: Address) -> Self {
+        address.to_string()
+    }
+}
+
+impl FromStr for Address {
+    type Err = sqlx::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let numbers = text.trim_matches(['(', ')']).split_once(',');
+        let address = numbers.and_then(|(page, item)| {
+            Some(Self {
+                page: page.parse().ok()?,
+                item: item.parse().ok()?,
+            })
+        });
+        address.ok_or_else(|| sqlx::Error::Decode(format!("{text:?} is no ctid").into()))
+    }
 }

@@ -43,7 +43,6 @@ pub(crate) struct Connection {
 }
 
 impl Store {
-    /// The only way in which the store takes a connection from the pool.
     pub(super) async fn acquire(&self) -> Result<Connection> {
         let pool = self.pool();
         // Unless told not to, the pool pings an idle connection before it lends it. Giving up on
@@ -61,6 +60,11 @@ impl Store {
         let mut connection = Connection::new(pooled);
         connection.pool = Some(self.pool().clone());
         connection
+    }
+
+    /// An idle connection, if there is one, without the pool's ping.
+    pub(super) fn acquire_unchecked(&self) -> Option<Connection> {
+        self.pool().try_acquire().map(Connection::new)
     }
 
     /// A connection that has run `statements`, the first of which is a `BEGIN`.

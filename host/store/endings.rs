@@ -1,20 +1,54 @@
 //! Takes tasks out of `tasks` for good, through the stored function `end_tasks`.
 
 use sqlx::Row;
+use sqlx::postgres::PgRow;
 
 use super::leases::bind_leases;
-use super::{Result, Tx, sql};
-use crate::model::Lease;
+use super::rows::column;
+use super::script::inline_sql;
+use super::{Result, Store, TaskRow, Tx, sql};
+use crate::model::{Lease, Task};
+
+impl Store {
+    /// Completes those of `leases` that are still held, in one round trip. Returns the places of the
+    /// others, and the tasks of `wanted` as they were before.
+    pub async fn complete(
+        &self,
+        leases: &[Lease],
+        wanted: Vec<i64>,
+        keep: bool,
+        skip_locked: bool,
+    ) -> Result<(Vec<usize>, Vec<Task>)> {
+        let mut script = self.script();
+        script.begin();
+        // First, so that no task is locked while payloads are sent.
+        let find = (!wanted.is_empty())
+            .then(|| script.push(inline_sql!("leases/find").bind("ids", wanted)));
+        let find = find.transpose()?;
+        let complete = script.push(
+            inline_sql!("tasks/complete")
+                .bind("ids", column(leases, |lease| lease.id))
+                .bind("execution_ids", column(leases, |lease| lease.execution_id))
+                .bind("keep", keep)
+                .bind("skip_locked", skip_locked),
+        )?;
+        let replies = script.commit_alone().await?;
+        let found = find.map_or(&[][..], |slot| replies.rows(slot));
+        let tasks = found
+            .iter()
+            .map(TaskRow::read_task)
+            .collect::<Result<_>>()?;
+        Ok((missed(replies.one(complete)?)?, tasks))
+    }
+}
 
 impl Tx<'_> {
-    /// Completes those of `leases` that are still held, and returns the others.
-    pub async fn complete(&mut self, leases: &[Lease], keep: bool) -> Result<Vec<Lease>> {
-        let query = bind_leases(sql!("tasks/complete"), leases).bind("keep", keep);
-        let missed: Vec<i32> = self.one(query).await?.try_get("missed")?;
-        Ok(missed
-            .into_iter()
-            .map(|place| leases[place as usize - 1])
-            .collect())
+    /// Completes tasks that this transaction holds locked.
+    pub async fn complete(&mut self, leases: &[Lease], keep: bool) -> Result<()> {
+        let query = bind_leases(sql!("tasks/complete"), leases)
+            .bind("keep", keep)
+            .bind("skip_locked", false);
+        self.run(query).await.map(drop)
     }
 
     /// Cancels tasks that this transaction holds locked.
@@ -22,4 +56,9 @@ impl Tx<'_> {
         let query = sql!("tasks/cancel").bind("ids", ids).bind("keep", keep);
         self.run(query).await.map(drop)
     }
+}
+
+fn missed(row: &PgRow) -> Result<Vec<usize>> {
+    let places: Vec<i32> = row.try_get("missed")?;
+    Ok(places.into_iter().map(|place| place as usize - 1).collect())
 }

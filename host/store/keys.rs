@@ -63,10 +63,10 @@ impl Tx<'_> {
         Ok(self.run(query).await? > 0)
     }
 
-    /// The layers in force on `queue` at `now`, lowest first.
-    pub async fn layers_for(&mut self, queue: &str, now: Timestamp) -> Result<Vec<Layer>> {
-        let query = sql!("keys/in_force").bind("queue", queue).bind("now", now);
-        self.all_known(query, layer).await.map(lasting_first)
+    /// The layers in force on `queue` for `keys` and for `*`, lowest first.
+    pub async fn layers_of(&mut self, queue: &str, keys: &[String]) -> Result<Vec<Layer>> {
+        let query = sql!("keys/of").bind("queue", queue).bind("keys", keys);
+        Ok(self.all(query, layers).await?.concat())
     }
 
     /// The live layers that bear on `queue` and are for `key`, where those are given; lowest first.
@@ -114,6 +114,27 @@ fn to_json<'a>(settings: impl IntoIterator<Item = &'a Setting>) -> Result<Vec<St
 fn lasting_first(mut layers: Vec<Layer>) -> Vec<Layer> {
     layers.sort_by_key(|layer| layer.expires_at.is_some());
     layers
+}
+
+/// The column `layers`, as the function `layers_of` writes it; lowest first.
+pub(super) fn layers(row: &PgRow) -> Result<Vec<Layer>> {
+    let Some(json) = row.try_get::<Option<&str>, _>("layers")? else {
+        return Ok(Vec::new());
+    };
+    let stored: Vec<(Option<String>, String, String, Option<Timestamp>)> =
+        serde_json::from_str(json).map_err(|error| sqlx::Error::Decode(error.into()))?;
+    let known = stored
+        .into_iter()
+        .filter_map(|(queue, key, setting, expires_at)| {
+            let setting = serde_json::from_str(&setting).ok()?;
+            Some(Layer {
+                queue,
+                key,
+                setting,
+                expires_at,
+            })
+        });
+    Ok(lasting_first(known.collect()))
 }
 
 fn layer(row: &PgRow) -> Result<Option<Layer>> {

@@ -9,24 +9,25 @@ pub(crate) enum Lock<'a> {
     Publishing,
     Purging,
     Queue(&'a str),
-    Request { queue: &'a str, id: &'a str },
+    /// The recount of a queue's running tasks.
+    Counting(&'a str),
 }
 
 impl Lock<'_> {
     pub(super) fn key(self, schema: &str) -> i64 {
-        let (kind, first, second) = match self {
-            Self::Migration => ("migration", "", ""),
-            Self::Publishing => ("publishing", "", ""),
-            Self::Purging => ("purging", "", ""),
-            Self::Queue(queue) => ("queue", queue, ""),
-            Self::Request { queue, id } => ("request", queue, id),
+        let (kind, subject) = match self {
+            Self::Migration => ("migration", ""),
+            Self::Publishing => ("publishing", ""),
+            Self::Purging => ("purging", ""),
+            Self::Queue(queue) => ("queue", queue),
+            Self::Counting(queue) => ("counting", queue),
         };
-        fingerprint([schema, kind, first, second].join("\0"))
+        fingerprint([schema, kind, subject, ""].join("\0"))
     }
 }
 
 /// A number that every host and every release derives alike from `text`.
-pub(crate) fn fingerprint(text: impl AsRef<[u8]>) -> i64 {
+fn fingerprint(text: impl AsRef<[u8]>) -> i64 {
     Sha256::digest(text)[..8]
         .iter()
         .fold(0, |number, byte| number << 8 | i64::from(*byte))

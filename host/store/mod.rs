@@ -13,24 +13,26 @@
 //! A statement that returns tasks selects `{task_columns}`, and reads them as a [`TaskRow`]. Cast a
 //! parameter whose type Postgres cannot infer, so that a test can prepare the file by itself.
 //!
-//! Every path takes its locks in this order: a claim's request id, the queue's advisory lock, task
+//! Where a round trip counts, several statements go as one [`script`].
+//!
+//! Every path takes its locks in this order: the queue's advisory lock, task
 //! rows by ascending id, their `retries` rows, their `unique_keys` rows. Claims and the scan never
 //! wait for a task row.
 //!
 //! Queue tables swing between empty and huge faster than statistics follow, so no plan may depend
 //! on them. [`Store::begin`] turns off every strategy but index scans and nested loops. A list of
 //! keys is joined through `LATERAL (... OFFSET 0)`, which keeps the list on the outside, and rows
-//! are then written by `ctid`. A lookup by id compares `state::text`, which no partial index serves.
+//! are then written by `ctid`.
 //! A file that is meant for [`Store::begin_unpinned`] begins with `-- Unpinned:` and the reason.
 
 mod backlog;
 mod bindings;
 mod changes;
-mod classes;
 mod clock;
 mod connection;
 mod deployment;
 mod diagnosis;
+mod dispatch;
 mod endings;
 mod enqueue;
 mod events;
@@ -41,13 +43,14 @@ mod migrate;
 mod notices;
 mod pages;
 mod pooler;
-mod positional;
 mod purge;
 mod query;
-mod retention;
+mod queues;
 mod retries;
+mod review;
 mod rows;
 mod schema;
+mod script;
 mod services;
 mod settings;
 #[cfg(feature = "http")]
@@ -57,7 +60,6 @@ mod task_row;
 mod tasks;
 mod template;
 mod transaction;
-mod usage;
 mod vacuum;
 
 use std::sync::Arc;
@@ -65,13 +67,19 @@ use std::time::Duration;
 
 use sqlx::{AssertSqlSafe, PgPool};
 
-pub(crate) use backlog::{Address, Reach};
+pub(crate) use backlog::{
+    Address, Appetite, ClassRow, KeyRow, LaneRow, LineRow, Page, Queued, Reach, StoredClass,
+    Stretch,
+};
 pub(crate) use bindings::NewBinding;
 pub(crate) use changes::{Changes, Ending};
-pub(crate) use classes::{Pending, QueueRow};
 pub(crate) use connection::{Connection, Deadline};
+pub(crate) use dispatch::{
+    ClassChange, Closing, Decisions, FirstPages, FirstRead, KeyHold, LaneMove, NewLease, Opened,
+    Opening, RequestLeases, SpentBucket, execution_ids,
+};
 pub(crate) use keys::LastingSettings;
-pub(crate) use locks::{Lock, fingerprint};
+pub(crate) use locks::Lock;
 pub(crate) use notices::{Listener, Notice};
 pub(crate) use retries::Retry;
 pub(crate) use services::{ServiceHealth, ServiceReport};
@@ -97,6 +105,7 @@ struct Shared {
     pooled: bool,
     /// Each setting is local to the transaction, so the pool's connections stay as they were.
     begin: String,
+    stall_timeout: Duration,
     expanded: Expanded,
 }
 
@@ -126,6 +135,7 @@ impl Store {
             schema,
             pooled,
             begin,
+            stall_timeout,
             expanded: Expanded::default(),
         })))
     }

@@ -6,7 +6,7 @@
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 use sqlx::{Acquire, Connection};
 
-use super::{Result, Store, Tx, sql};
+use super::{Result, Store, sql};
 
 /// What `turnwise.announce` can say.
 #[derive(Debug, PartialEq, Eq)]
@@ -44,14 +44,6 @@ impl Store {
         let mut tx = self.begin_unpinned().await?;
         tx.run(sql!("deployment/probe")).await?;
         tx.commit().await
-    }
-}
-
-impl Tx<'_> {
-    /// Wakes the queue's waiters at commit, unless the setting `notify` is off.
-    pub async fn announce_ready(&mut self, queue: &str) -> Result<()> {
-        let query = sql!("markers/announce").bind("queue", queue);
-        self.run(query).await.map(drop)
     }
 }
 

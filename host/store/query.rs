@@ -131,7 +131,7 @@ impl Signature {
             unused.retain(|parameter| *parameter != name);
             let index = parameters.iter().position(|parameter| *parameter == name);
             index
-                .map(|index| index + 1)
+                .map(|index| format!("${}", index + 1))
                 .ok_or_else(|| mistake(name, "not bound"))
         })?;
         if let Some(name) = unused.first() {

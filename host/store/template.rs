@@ -2,11 +2,11 @@
 
 const TASK_COLUMNS: &str = include_str!("sql/task_columns.sql");
 
-/// Fills in `{task_columns}`, drops `--` comments, and replaces each `@name` with the `$n` that
-/// `number` gives for it. Quoted strings, and operators such as `<@`, stay as they are.
+/// Fills in `{task_columns}`, drops `--` comments, and replaces each `@name` with the `$n` or the
+/// literal that `replace` gives. Quoted strings, and operators such as `<@`, stay as they are.
 pub(super) fn expand<E>(
     text: &str,
-    mut number: impl FnMut(&str) -> Result<usize, E>,
+    mut replace: impl FnMut(&str) -> Result<String, E>,
 ) -> Result<String, E> {
     let text = text.replace("{task_columns}", TASK_COLUMNS);
     let (mut sql, mut rest) = (String::new(), text.as_str());
@@ -17,7 +17,7 @@ pub(super) fn expand<E>(
         match (mark, token) {
             (_, "") => sql += mark,
             ("-", _comment) => {}
-            ("@", name) => sql += &format!("${}", number(name)?),
+            ("@", name) => sql += &replace(name)?,
             (quote, string) => sql.extend([quote, string]),
         }
         rest = remainder;

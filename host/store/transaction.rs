@@ -7,12 +7,13 @@ use sqlx::postgres::PgRow;
 use sqlx::{Acquire, PgConnection, Postgres, Transaction};
 
 use super::query::SqlxQuery;
+use super::script::Inline;
 use super::{Connection, Lock, Result, Statement, Store};
 
 /// Leaves the planner only index scans and nested loops, whatever the statistics say.
 const PINNED_PLANS: &str = "SET LOCAL plan_cache_mode = force_generic_plan; \
     SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off; \
-    SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off";
+    SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL enable_incremental_sort = off";
 
 const CUSTOM_PLANS: &str = "SET LOCAL plan_cache_mode = force_custom_plan";
 
@@ -54,9 +55,9 @@ impl Store {
         self.begin_with(PINNED_PLANS).await
     }
 
-    /// Like [`begin`](Self::begin), holding the queue's advisory lock.
-    pub async fn begin_locked(&self, queue: &str) -> Result<Tx<'static>> {
-        self.begin_holding(&[Lock::Queue(queue)]).await
+    /// What [`begin`](Self::begin) sends.
+    pub(super) fn begin_statements(&self) -> String {
+        format!("{}; {PINNED_PLANS}", self.0.begin)
     }
 
     /// Takes `locks` in the same round trip, so every statement sees what their last holder wrote.
@@ -163,6 +164,27 @@ impl Tx<'_> {
             values.extend(read(&row)?);
         }
         Ok(values)
+    }
+
+    /// Runs a statement that a [`Script`](super::script::Script) may also hold.
+    pub(super) async fn inline<T>(
+        &mut self,
+        statement: Inline,
+        read: impl FnOnce(&[PgRow]) -> Result<T>,
+    ) -> Result<T> {
+        let store = self.store.clone();
+        let mut script = store.script();
+        let slot = script.push(statement)?;
+        read(script.run(self.connection()?).await?.rows(slot))
+    }
+
+    pub(super) fn connection(&mut self) -> Result<&mut Connection> {
+        match &mut self.inner {
+            Inner::Own(connection) => Ok(connection),
+            Inner::Savepoint(_) => Err(sqlx::Error::InvalidArgument(
+                "a script cannot run in the application's transaction".into(),
+            )),
+        }
     }
 
     /// Runs any number of statements that take no parameters.

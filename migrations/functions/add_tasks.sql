@@ -97,7 +97,9 @@ BEGIN
     )
     INSERT INTO turnwise.markers (queue, priority, class_key, type, requires, available_at, task_id, announce)
     -- One marker announces each queue, so that the trigger does not run for every tenant.
-    SELECT *, may_notify AND task_id IN (SELECT min(task_id) FROM lanes GROUP BY queue) FROM lanes;
+    SELECT *, may_notify AND task_id IN (SELECT min(task_id) FROM lanes GROUP BY queue) FROM lanes
+    -- A burst is folded in the order in which it was written.
+    ORDER BY task_id;
 END
 $$;
 

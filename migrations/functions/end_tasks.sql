@@ -23,8 +23,7 @@ DECLARE
     completing constant boolean := end_state = 'done';
     reachable bigint[] := ids;
     missed integer[];
-    -- Only counted so that the wake-ups are sent.
-    announced bigint;
+    with_free_slots text[];
 BEGIN
     IF skip_locked THEN
         reachable := ARRAY(SELECT id FROM turnwise.tasks WHERE id = ANY (ids) FOR UPDATE SKIP LOCKED);
@@ -35,7 +34,7 @@ BEGIN
         WHERE id = ANY (reachable) AND (
             execution_ids IS NULL
             -- Under the OR, the leases stay a hashed filter; as a join, their plan would rest on statistics.
-            OR state::text = 'leased' AND (id, execution_id) IN (SELECT * FROM unnest(ids, execution_ids))
+            OR state = 'leased' AND (id, execution_id) IN (SELECT * FROM unnest(ids, execution_ids))
         )
         RETURNING *
     ), no_longer_waiting AS (
@@ -49,24 +48,33 @@ BEGIN
             FROM ended WHERE unique_key IS NOT NULL
         ))
     ), reported AS (
-        INSERT INTO turnwise.reports (at, queue, priority, class_key, executions, failures, run_us)
-        SELECT moment, queue, priority, class_key, count(*), 0,
-               greatest(sum(date_part('epoch', moment - started_at)), 0) * 1e6
+        INSERT INTO turnwise.reports (at, queue, priority, class_key, running_change, executions, failures, run_us)
+        SELECT moment, queue, priority, class_key, -count(*), count(*), 0,
+               greatest(sum(date_part('epoch', moment - leased_at)), 0) * 1e6
         FROM ended WHERE completing GROUP BY queue, priority, class_key
+        RETURNING queue
+    ), still_running AS (
+        INSERT INTO turnwise.cancelled_leases (task_id, expires_at, execution_id, priority, queue, class_key)
+        SELECT id, lease_expires_at, execution_id, priority, queue, class_key FROM ended WHERE NOT completing AND state = 'leased'
+    ), marked AS (
+        -- So that no count of a lane still includes them.
+        INSERT INTO turnwise.markers (queue, priority, class_key, type, requires, flow, available_at, task_id, announce)
+        SELECT queue, priority, class_key, type, requires, flow, min(available_at), min(id), false
+        FROM ended WHERE NOT completing AND state = 'ready' GROUP BY queue, priority, class_key, type, requires, flow
     ), kept AS (
         INSERT INTO turnwise.finished (
             id, finished_at, enqueued_at, available_at, deadline, started_at, parent, execution_id, attempts,
             priority, fairness_weight, state, queue, type, fairness_key, requires, unique_key,
             outcome, last_error, payload
         )
-        SELECT id, moment, enqueued_at, available_at, deadline, started_at, parent, execution_id, attempts,
+        SELECT id, moment, enqueued_at, available_at, deadline, leased_at, parent, execution_id, attempts,
                priority, fairness_weight, end_state, queue, type, fairness_key, requires, unique_key,
                CASE WHEN completing THEN 'completed' ELSE outcome END, last_error, payload
         FROM ended WHERE keep
     ), logged AS (
         -- Without retention a completion leaves no trace, which is what makes that the fastest.
-        INSERT INTO turnwise.unpublished_events (at, task_id, execution_id, kind, queue)
-        SELECT moment, id, execution_id, end_state, queue FROM ended WHERE keep OR NOT completing
+        INSERT INTO turnwise.unpublished_events (at, kind, queue, task_ids, execution_ids)
+        SELECT moment, end_state, queue, array_agg(id), array_agg(execution_id) FROM ended WHERE keep OR NOT completing GROUP BY queue
     )
     SELECT ARRAY(
         SELECT place FROM unnest(ids, execution_ids) WITH ORDINALITY AS asked (id, execution_id, place)
@@ -75,14 +83,9 @@ BEGIN
             WHEN execution_ids IS NULL THEN id NOT IN (SELECT id FROM ended)
             ELSE (id, execution_id) NOT IN (SELECT id, execution_id FROM ended)
         END
-    ), (
-        -- Where a cap may hold tasks back, a freed slot is worth a wake-up.
-        SELECT count(turnwise.announce('ready:' || queue)) FROM (SELECT DISTINCT queue FROM ended) AS touched
-        WHERE EXISTS (
-            SELECT FROM turnwise.key_settings AS s WHERE s.field = 'max_running' AND s.queue IN ('', touched.queue)
-        )
-    )
-    INTO missed, announced;
+    ), ARRAY(SELECT DISTINCT queue FROM reported)
+    INTO missed, with_free_slots;
+    PERFORM turnwise.announce_free_slots(with_free_slots);
     RETURN missed;
 END
 $$;

@@ -56,6 +56,8 @@ async fn a_database_that_publishes_all_its_tables_still_works() {
 async fn a_claim_leaves_alone_a_task_that_took_its_candidates_place_on_disk() {
     let harness = Arc::new(alone().await);
     harness.enqueue(&job("a")).await.unwrap();
+    // A claim that has markers to fold would hold the vacuum back.
+    harness.upkeep().await.unwrap();
     let address = async |harness: &Harness| {
         let rows = harness.sql("SELECT ctid::text FROM turnwise.tasks").await;
         rows[0].get::<String, _>(0)

@@ -7,7 +7,7 @@ use turnwise::{Claim, EventKind, Failure, KeyChange, Task, TaskState};
 
 use crate::support::harness::{Harness, eventually, job};
 
-const BOOKKEEPING: [&str; 12] = [
+const BOOKKEEPING: [&str; 15] = [
     "markers",
     "reports",
     "lanes",
@@ -20,6 +20,9 @@ const BOOKKEEPING: [&str; 12] = [
     "unpublished_events",
     "claim_requests",
     "key_settings",
+    "lane_counts",
+    "cancelled_leases",
+    "lease_checks",
 ];
 
 #[tokio::test]
@@ -53,6 +56,7 @@ async fn only_parked_tasks_outlast_retention() {
         let settle = async |seconds| {
             harness.advance(seconds).await;
             for _ in 0..3 {
+                harness.scan().await.unwrap();
                 harness.upkeep().await.unwrap();
             }
         };

@@ -49,12 +49,13 @@ impl Counted {
 
     /// Starts long polls, and returns once they have asked the database.
     async fn start_polls(&self, api: &Client, count: usize) -> Vec<TcpStream> {
-        let (before, mut polls) = (self.uses(), Vec::new());
+        let mut polls = Vec::new();
         for _ in 0..count {
             polls.push(api.start_long_poll().await);
         }
-        // One more than their first tries, since a connection is counted a moment after its use.
-        eventually("the polls wait", async || self.uses() > before + count).await;
+        // Their first tries may share one use. The second use from now is a later one, since they wait.
+        let before = self.uses();
+        eventually("the polls wait", async || self.uses() > before + 1).await;
         polls
     }
 }

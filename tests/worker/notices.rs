@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use sqlx::postgres::PgListener;
 use sqlx::{Executor, PgPool, Postgres, Transaction};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 use turnwise::cluster::Cluster;
 use turnwise::{Engine, Health};
 
 use super::wakeups::idle_worker;
-use super::{Call, NEVER, soon};
-use crate::support::harness::{Harness, eventually, job};
+use super::{NEVER, soon};
+use crate::support::harness::{Harness, job};
 
 async fn listen(engine: &Engine) -> PgListener {
     let mut listener = PgListener::connect_with(engine.pool()).await.unwrap();
@@ -61,16 +61,13 @@ async fn each_way_to_become_ready_names_its_queues() {
 }
 
 #[tokio::test]
-async fn a_commit_that_loses_is_silent_until_upkeep_takes_its_marker() {
+async fn a_commit_that_loses_is_silent() {
     let harness = Harness::new().await;
     let mut listener = listen(&harness).await;
     let winner = winner(&harness, "first").await;
     harness.enqueue(&job("a").queue("second")).await.unwrap();
     winner.rollback().await.unwrap();
     assert_eq!(heard(&harness, &mut listener).await, [""; 0]);
-
-    harness.upkeep().await.unwrap();
-    assert_eq!(heard(&harness, &mut listener).await, ["ready:second"]);
 }
 
 #[tokio::test]
@@ -78,21 +75,21 @@ async fn the_winners_notice_wakes_the_waiters_of_a_losers_queue() {
     let harness = Harness::with(|builder| builder.poll_interval(NEVER)).await;
     let other = harness.second_host().await;
     let (worker, mut calls) = idle_worker(&harness, &other, "second").await;
-    // So that neither the loser nor upkeep can name the queue.
+    // So that the loser cannot name its queue.
     harness
         .sql("UPDATE turnwise.deployment SET notify = false")
         .await;
 
-    // Rarely, upkeep takes the marker before the host has looked. Then it takes another round.
-    let round = async || {
+    for folded_by_another_host in [false, true] {
         // By then the worker has stopped looking on its own.
         sleep(Duration::from_millis(500)).await;
         other.enqueue(&job("a").queue("second")).await.unwrap();
+        if folded_by_another_host {
+            other.upkeep().await.unwrap();
+        }
         harness.sql("SELECT turnwise.announce('ready:first')").await;
-        let call = timeout(Duration::from_secs(5), calls.next()).await;
-        call.map(Call::succeed).is_ok()
-    };
-    eventually("a look finds the loser", round).await;
+        calls.next().await.succeed();
+    }
     worker.running.abort();
 }
 

@@ -35,6 +35,7 @@ pub(super) const MIGRATIONS: &[Migration] = &[
     migration!("0006_settings", breaking: false),
     migration!("0007_services", breaking: false),
     migration!("0008_producers", breaking: false),
+    migration!("0009_dispatch", breaking: true),
 ];
 
 /// Installed in this order, so a function in `LANGUAGE sql` comes after those that it calls.
@@ -42,6 +43,7 @@ pub(super) const MIGRATIONS: &[Migration] = &[
 pub(super) const FUNCTIONS: &[&str] = &[
     function!("legible"),
     function!("announce"),
+    function!("announce_free_slots"),
     function!("end_tasks"),
     function!("announce_marker"),
     function!("add_tasks"),
@@ -57,6 +59,28 @@ pub(super) const FUNCTIONS: &[&str] = &[
     function!("read_task"),
     function!("enqueue"),
     function!("enqueue_all"),
+    function!("claims/exact_time"),
+    function!("claims/lookups"),
+    function!("claims/writers"),
+    function!("claims/lock_queue"),
+    function!("claims/queue_row"),
+    function!("claims/fold_markers"),
+    function!("claims/fold_reports"),
+    function!("claims/wake_classes"),
+    function!("claims/fold_queue"),
+    function!("claims/open_dispatch"),
+    function!("claims/pack_task"),
+    function!("claims/read_line"),
+    function!("claims/read_lanes"),
+    function!("claims/read_classes"),
+    function!("claims/count_lane"),
+    function!("claims/lease_tasks"),
+    function!("claims/settle_classes"),
+    function!("claims/close_dispatch"),
+    function!("claims/lease_sole_task"),
+    function!("claims/flush_commits"),
+    function!("claims/tidy_queue"),
+    function!("claims/log_key_change"),
 ];
 
 /// The SHA-256 of `sql`, whichever line ends the checkout gave it.
@@ -88,6 +112,7 @@ mod tests {
         for (folder, listed) in [
             ("migrations", &*migrations),
             ("migrations/functions", FUNCTIONS),
+            ("migrations/functions/claims", FUNCTIONS),
         ] {
             let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
             let paths = folder

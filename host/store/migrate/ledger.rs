@@ -13,6 +13,8 @@ const RELEASE: [&str; 3] = [
     env!("CARGO_PKG_VERSION_PATCH"),
 ];
 
+const LAST_OF_RELEASE_0_1: usize = 5;
+
 pub(super) struct Ledger {
     /// False for a new schema, and for one of release 0.1, which kept no checksums.
     pub is_complete: bool,
@@ -56,7 +58,16 @@ impl Tx<'_> {
             .bind("breaking", migration.breaking)
             .bind("checksum", checksum(migration.sql));
         self.run(record).await?;
+        // Each claim compares the revision, and a host that finds a new one checks the ledger.
+        if migration.breaking && version > LAST_OF_RELEASE_0_1 {
+            self.run(sql!("deployment/raise_revision")).await?;
+        }
         Ok(())
+    }
+
+    /// Fails if the schema has a breaking migration that this release does not know.
+    pub async fn check_not_outdated(&mut self) -> Result<()> {
+        self.checked_version().await.map(drop)
     }
 
     pub(super) async fn install_functions(&mut self) -> Result<()> {

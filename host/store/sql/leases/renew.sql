@@ -1,12 +1,12 @@
 -- A task that someone holds locked keeps its lease unextended: the scan cannot take it back either.
 WITH renewed AS (
-    UPDATE turnwise.tasks SET lease_expires_at = turnwise.now() + lease_length
+    UPDATE turnwise.tasks SET lease_expires_at = greatest(lease_expires_at, turnwise.now() + lease_length)
     WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM turnwise.tasks
-        WHERE id = ANY (@ids::bigint[]) AND state::text = 'leased'
+        WHERE id = ANY (@ids::bigint[]) AND state = 'leased'
           -- `IS TRUE` keeps the list of leases a hashed filter, as in extend.sql.
           AND (id, execution_id) IN (SELECT * FROM unnest(@ids, @execution_ids::uuid[])) IS TRUE
         FOR UPDATE SKIP LOCKED
     ))
 )
-SELECT id, execution_id FROM turnwise.tasks WHERE id = ANY (@ids) AND state::text = 'leased'
+SELECT id, execution_id FROM turnwise.tasks WHERE id = ANY (@ids) AND state = 'leased'

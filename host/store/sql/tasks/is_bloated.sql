@@ -1,4 +1,4 @@
--- Each task leaves two dead rows, and claims step over their index entries. A vacuum reads every
+-- Each task leaves a dead row and its index entries. A vacuum reads every
 -- index whole, so the threshold grows with the live rows. Only the table's owner may vacuum it,
 -- and Postgres warns if another vacuum holds its lock.
 SELECT pg_stat_get_dead_tuples(oid) > 200000 + pg_stat_get_live_tuples(oid) / 5

@@ -6,9 +6,9 @@ WITH selected AS (
           AND (@ids::bigint[] IS NULL OR id = ANY (@ids))
           AND (@queue::text IS NULL OR queue = @queue)
           AND (@key::text IS NULL OR class_key = @key)
-          -- `state = 'parked'` is spelled out so that its partial index serves.
-          AND (@reason::text IS NULL OR state = 'parked' AND strpos(reason, @reason) > 0)
-          AND CASE WHEN @state::text = 'parked' THEN state = 'parked' ELSE @state IS NULL OR state::text = @state END
+          -- `parked` has an index, which `state` has not.
+          AND (@reason::text IS NULL OR parked AND strpos(reason, @reason) > 0)
+          AND CASE WHEN @state::text = 'parked' THEN parked ELSE @state IS NULL OR state::text = @state END
         ORDER BY id LIMIT @limit
     )
     UNION ALL

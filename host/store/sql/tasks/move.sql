@@ -11,8 +11,8 @@ WITH moved AS (
     ) AS n (id, was, state, available_at, attempts, first_failed_at, outcome, reason, last_error, event)
     CROSS JOIN LATERAL (SELECT ctid AS address FROM turnwise.tasks WHERE id = n.id OFFSET 0) AS found
     WHERE t.ctid = found.address
-    RETURNING t.id, t.queue, t.priority, t.class_key, t.type, t.requires, t.unique_key, t.execution_id,
-              t.started_at, n.was, n.state, n.available_at, n.event, coalesce(n.reason, n.last_error) AS reason
+    RETURNING t.id, t.queue, t.priority, t.class_key, t.type, t.requires, t.flow, t.unique_key, t.execution_id,
+              t.leased_at, n.was, n.state, n.available_at, n.event, coalesce(n.reason, n.last_error) AS reason
 ), no_longer_waiting AS (
     DELETE FROM turnwise.retries WHERE task_id = ANY (ARRAY(SELECT id FROM moved WHERE was = 'retry_wait'))
 ), unique_keys_freed AS (
@@ -23,22 +23,20 @@ WITH moved AS (
         FROM moved WHERE state = 'parked' AND unique_key IS NOT NULL
     ))
 ), marked AS (
-    INSERT INTO turnwise.markers (queue, priority, class_key, type, requires, available_at, task_id)
-    SELECT queue, priority, class_key, type, requires, min(available_at), min(id)
-    FROM moved WHERE state = 'ready' GROUP BY queue, priority, class_key, type, requires
+    INSERT INTO turnwise.markers (queue, priority, class_key, type, requires, flow, available_at, task_id, announce)
+    SELECT queue, priority, class_key, type, requires, flow, min(available_at), min(id),
+           (SELECT notify FROM turnwise.deployment WHERE singleton)
+    FROM moved WHERE state = 'ready' GROUP BY queue, priority, class_key, type, requires, flow
 ), reported AS (
-    INSERT INTO turnwise.reports (at, queue, priority, class_key, executions, failures, run_us)
-    SELECT turnwise.now(), queue, priority, class_key, count(*), count(*),
-           greatest(sum(date_part('epoch', turnwise.now() - started_at)), 0) * 1e6
-    FROM moved WHERE was = 'leased' AND state <> 'ready' GROUP BY queue, priority, class_key
+    -- A release frees its slot, but is no execution.
+    INSERT INTO turnwise.reports (at, queue, priority, class_key, running_change, executions, failures, run_us)
+    SELECT turnwise.now(), queue, priority, class_key, -count(*), count(*) FILTER (WHERE state <> 'ready'), count(*) FILTER (WHERE state <> 'ready'),
+           greatest(sum(date_part('epoch', turnwise.now() - leased_at)) FILTER (WHERE state <> 'ready'), 0) * 1e6
+    FROM moved WHERE was = 'leased' GROUP BY queue, priority, class_key
 ), logged AS (
     INSERT INTO turnwise.unpublished_events (at, task_id, execution_id, kind, queue, reason)
     SELECT turnwise.now(), id, execution_id, event, queue, CASE WHEN state <> 'ready' THEN reason END
     FROM moved WHERE event IS NOT NULL
 )
--- A marker announces itself. Where a cap may hold tasks back, a freed slot is worth a wake-up too.
-SELECT turnwise.announce('ready:' || queue)
-FROM (SELECT DISTINCT queue FROM moved WHERE was = 'leased' AND state <> 'ready') AS touched
-WHERE EXISTS (
-    SELECT FROM turnwise.key_settings AS s WHERE s.field = 'max_running' AND s.queue IN ('', touched.queue)
-)
+-- A marker announces itself.
+SELECT turnwise.announce_free_slots(ARRAY(SELECT DISTINCT queue FROM moved WHERE was = 'leased' AND state <> 'ready'))

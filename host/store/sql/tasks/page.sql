@@ -4,7 +4,7 @@ SELECT id, octet_length(payload)::bigint + coalesce(octet_length(last_error), 0)
 FROM turnwise.tasks
 WHERE id > @after AND id <= @through AND state::text = ANY (@states::text[])
   -- Spelled out so that the index of parked tasks serves.
-  AND (@states <> '{parked}' OR state = 'parked')
+  AND (@states <> '{parked}' OR parked)
   AND (@ids::bigint[] IS NULL OR id = ANY (@ids))
   AND (@queue::text IS NULL OR queue = @queue)
   AND (@key::text IS NULL OR class_key = @key)

@@ -1,0 +1,160 @@
+//! Records outcomes for all of a host's callers, with as few transactions as it can.
+//!
+//! A merged transaction waits for no task. An outcome whose task is locked, or whose lease is not
+//! live, goes apart: its caller records it alone, and so waits or is refused alone.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::Lifecycle;
+use super::merger::Merger;
+use crate::Result;
+use crate::deploy::Deployment;
+use crate::model::{Lease, Outcome, Settings, Task, TaskState};
+use crate::store::Store;
+
+/// A batch of completions that is larger than this is worth a transaction of its own.
+const LARGEST_MERGED: usize = 200;
+
+pub(crate) struct Recorder {
+    host: Arc<Host>,
+    /// Each says whether its task is wanted back. They have a merger of their own, since they take
+    /// one round trip and ask no policy.
+    completions: Merger<(Lease, bool), Option<Task>>,
+    others: Merger<(Lease, Outcome), Task>,
+}
+
+struct Host {
+    store: Store,
+    deployment: Arc<Deployment>,
+    settings: Settings,
+}
+
+impl Recorder {
+    pub fn new(store: Store, deployment: Arc<Deployment>, settings: Settings) -> Self {
+        Self {
+            host: Arc::new(Host {
+                store,
+                deployment,
+                settings,
+            }),
+            completions: Merger::default(),
+            others: Merger::default(),
+        }
+    }
+
+    /// Records a batch in one transaction, with a result for each.
+    pub async fn record(&self, outcomes: &[(Lease, Outcome)]) -> Result<Vec<Result<Task>>> {
+        let merged = match outcomes {
+            [(lease, Outcome::Complete)] => self
+                .complete(vec![(*lease, true)])
+                .await?
+                .remove(0)
+                .flatten(),
+            [outcome] => {
+                let host = self.host.clone();
+                let write = move |outcomes| host.clone().record_unlocked(outcomes);
+                self.others
+                    .write(vec![outcome.clone()], write)
+                    .await?
+                    .remove(0)
+            }
+            _ => None,
+        };
+        match merged {
+            Some(task) => Ok(vec![Ok(task)]),
+            None => self.host.lifecycle().record(outcomes).await,
+        }
+    }
+
+    /// Completes a batch without reading the tasks back.
+    pub async fn complete_all(&self, leases: &[Lease]) -> Result<Vec<Result<()>>> {
+        if leases.len() > LARGEST_MERGED {
+            return self.host.lifecycle().complete_all(leases).await;
+        }
+        let merged = self
+            .complete(leases.iter().map(|lease| (*lease, false)).collect())
+            .await?;
+        let apart = leases
+            .iter()
+            .zip(&merged)
+            .filter(|(_, merged)| merged.is_none());
+        let apart: Vec<Lease> = apart.map(|(lease, _)| *lease).collect();
+        let mut results = self
+            .host
+            .lifecycle()
+            .complete_all(&apart)
+            .await?
+            .into_iter();
+        let result = |merged: &Option<_>| {
+            merged
+                .is_none()
+                .then(|| results.next())
+                .flatten()
+                .unwrap_or(Ok(()))
+        };
+        Ok(merged.iter().map(result).collect())
+    }
+
+    async fn complete(&self, completions: Vec<(Lease, bool)>) -> Result<Vec<Option<Option<Task>>>> {
+        let host = self.host.clone();
+        let write = move |completions| host.clone().complete_unlocked(completions);
+        self.completions.write(completions, write).await
+    }
+}
+
+impl Host {
+    fn lifecycle(&self) -> Lifecycle<'_> {
+        Lifecycle {
+            store: &self.store,
+            deployment: &self.deployment,
+            settings: &self.settings,
+        }
+    }
+
+    async fn complete_unlocked(
+        self: Arc<Self>,
+        completions: Vec<(Lease, bool)>,
+    ) -> Result<Vec<Option<Option<Task>>>> {
+        let leases: Vec<Lease> = completions.iter().map(|(lease, _)| *lease).collect();
+        let wanted = completions
+            .iter()
+            .filter(|(_, wanted)| *wanted)
+            .map(|(lease, _)| lease.id)
+            .collect();
+        let completing =
+            self.store
+                .complete(&leases, wanted, self.deployment.keeps_finished(), true);
+        let (missed, tasks) = self
+            .store
+            .within(self.settings.deadline(), "an outcome", completing)
+            .await?;
+
+        let missed: HashSet<usize> = missed.into_iter().collect();
+        let done = |task: Task| {
+            (
+                task.lease(),
+                Task {
+                    state: TaskState::Done,
+                    lease_expires_at: None,
+                    ..task
+                },
+            )
+        };
+        let mut tasks: HashMap<Lease, Task> = tasks.into_iter().map(done).collect();
+        let result = |(place, lease)| (!missed.contains(&place)).then(|| tasks.remove(lease));
+        Ok(leases.iter().enumerate().map(result).collect())
+    }
+
+    async fn record_unlocked(
+        self: Arc<Self>,
+        outcomes: Vec<(Lease, Outcome)>,
+    ) -> Result<Vec<Option<Task>>> {
+        // A policy may have to be compiled first, which no deadline should cut short.
+        self.deployment.load_policies().await?;
+        let recording = self.lifecycle().record_unlocked(&outcomes);
+        self.store
+            .within(self.settings.deadline(), "an outcome", recording)
+            .await
+    }
+}

@@ -1,0 +1,1 @@
+SELECT turnwise.flush_commits()

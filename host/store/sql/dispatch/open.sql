@@ -1,0 +1,2 @@
+SELECT moment, revision, virtual_times, turns, policy_revision, arrivals, behind, in_burst, needs_review, layers
+FROM turnwise.open_dispatch(@queue::text, @by_age::boolean, @burst_size::integer)

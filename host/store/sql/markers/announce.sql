@@ -1,1 +1,0 @@
-SELECT turnwise.announce('ready:' || @queue) FROM turnwise.deployment WHERE singleton AND notify

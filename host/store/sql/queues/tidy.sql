@@ -1,0 +1,1 @@
+SELECT more, walked FROM turnwise.tidy_queue(@queue, @every, @idle, @page_size)

@@ -1,0 +1,72 @@
+-- Writes all that a dispatch decided, or nothing if one of its tasks could not be leased.
+-- `decisions` is a `store::dispatch::Decisions`; the other arguments are those of `lease_tasks`.
+CREATE OR REPLACE FUNCTION turnwise.close_dispatch(
+    queue_name text, moment timestamptz, decisions jsonb,
+    ids bigint[], addresses tid[], execution_ids uuid[], lengths_us bigint[], held boolean
+) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    q turnwise.queues;
+    stored turnwise.queues;
+    first_release timestamptz;
+BEGIN
+    IF cardinality(ids) > 0 AND NOT turnwise.lease_tasks(queue_name, ids, addresses, execution_ids, lengths_us, held) THEN
+        RETURN false;
+    END IF;
+
+    IF decisions -> 'requests' <> '[]' THEN
+        INSERT INTO turnwise.claim_requests (queue, request_id, claimed_at, task_ids, execution_ids)
+        SELECT queue_name, r.id, moment, r.task_ids, r.execution_ids
+        FROM jsonb_to_recordset(decisions -> 'requests') AS r (id text, task_ids bigint[], execution_ids uuid[])
+        ON CONFLICT (queue, request_id) DO UPDATE
+        SET claimed_at = excluded.claimed_at, task_ids = excluded.task_ids, execution_ids = excluded.execution_ids;
+    END IF;
+
+    IF decisions -> 'buckets' <> '[]' THEN
+        INSERT INTO turnwise.rate_buckets (queue, class_key, at, spent, full_at)
+        SELECT queue_name, b.key, moment, b.spent, b.full_at
+        FROM jsonb_to_recordset(decisions -> 'buckets') AS b (key text, spent double precision, full_at timestamptz)
+        ON CONFLICT (queue, class_key) DO UPDATE SET spent = excluded.spent, at = excluded.at, full_at = excluded.full_at;
+    END IF;
+
+    IF decisions -> 'classes' = '[]' AND decisions -> 'holds' = '[]' THEN
+        RETURN true;
+    END IF;
+    SELECT * INTO q FROM turnwise.queues WHERE queue = queue_name;
+    stored := q;
+    q := turnwise.settle_classes(q, moment, decisions -> 'lanes', decisions -> 'classes');
+
+    IF decisions -> 'holds' <> '[]' THEN
+        WITH holds AS MATERIALIZED (
+            SELECT c.address, coalesce(h.until, 'infinity') AS until
+            FROM jsonb_to_recordset(decisions -> 'holds') AS h (key text, until timestamptz), unnest(q.tiers) AS tier,
+                 turnwise.find_class(queue_name, h.key, tier) AS c
+            WHERE c.held_until IS NULL
+        ), updated AS (
+            UPDATE turnwise.classes AS c SET held_until = h.until, version = DEFAULT FROM holds AS h WHERE c.ctid = h.address
+        )
+        SELECT min(until) INTO first_release FROM holds;
+        q.wake_at := least(q.wake_at, first_release);
+    END IF;
+
+    q := jsonb_populate_record(q, decisions -> 'tiers');
+    IF q IS DISTINCT FROM stored THEN
+        PERFORM turnwise.save_queue(q);
+    END IF;
+    RETURN true;
+END
+$$;
+
+-- When a claim that found nothing at `moment` might find something: a delay or a hold ends.
+CREATE OR REPLACE FUNCTION turnwise.next_due(queue_name text, moment timestamptz) RETURNS timestamptz
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN least(
+        (SELECT min(available_at) FROM turnwise.queues AS q, unnest(q.tiers) AS tier CROSS JOIN LATERAL (
+            SELECT available_at FROM turnwise.ready_in_tier(queue_name, tier, moment, 9223372036854775807, moment)
+            ORDER BY available_at, id LIMIT 1
+        ) AS t WHERE q.queue = queue_name),
+        (SELECT held_until FROM turnwise.classes WHERE queue = queue_name AND held_until > moment AND held_until < 'infinity'
+         ORDER BY held_until LIMIT 1)
+    );
+END
+$$;

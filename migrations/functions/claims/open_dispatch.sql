@@ -1,0 +1,20 @@
+-- Brings a queue up to date for a dispatch, and says how it stands. `layers` are every key's defaults.
+CREATE OR REPLACE FUNCTION turnwise.open_dispatch(
+    queue_name text, by_age boolean, burst_size integer,
+    OUT moment timestamptz, OUT revision bigint, OUT virtual_times bigint[], OUT turns bigint, OUT policy_revision bigint,
+    OUT arrivals bigint, OUT behind boolean, OUT in_burst boolean, OUT needs_review boolean, OUT layers text
+) LANGUAGE plpgsql AS $$
+DECLARE
+    -- An ordering policy is not shown what runs, so there only a cap needs the reports at once.
+    with_reports constant boolean :=
+        NOT by_age OR EXISTS (SELECT FROM turnwise.key_settings WHERE field = 'max_running' AND queue IN ('', queue_name));
+    q turnwise.queues;
+BEGIN
+    moment := turnwise.exact_time();
+    q := turnwise.fold_queue(queue_name, moment, by_age, with_reports, burst_size);
+    SELECT d.revision, q.virtual_times, q.turns, q.policy_revision, q.arrivals, q.behind, q.in_burst,
+           q.reviewed_revision <> d.revision OR q.review_at <= moment, defaults.layers
+    INTO revision, virtual_times, turns, policy_revision, arrivals, behind, in_burst, needs_review, layers
+    FROM turnwise.deployment AS d, turnwise.layers_of(queue_name, '*', moment) AS defaults WHERE d.singleton;
+END
+$$;

@@ -1,0 +1,46 @@
+-- Lowers a queue's bounds to take in classes that have just been written.
+CREATE OR REPLACE FUNCTION turnwise.note_classes(INOUT q turnwise.queues, written turnwise.classes[])
+LANGUAGE plpgsql AS $$
+DECLARE
+    c turnwise.classes;
+BEGIN
+    FOREACH c IN ARRAY coalesce(written, '{}') LOOP
+        IF c.priority <> ALL (q.tiers) THEN
+            q.tiers := ARRAY(SELECT unnest(q.tiers || c.priority) ORDER BY 1);
+        END IF;
+        IF c.awake AND c.held_until IS NULL THEN
+            q.lowest_passes[c.priority + 1] := least(q.lowest_passes[c.priority + 1], c.pass);
+        ELSE
+            q.wake_at := least(q.wake_at, c.held_until, CASE WHEN NOT c.awake THEN c.due_at END);
+        END IF;
+    END LOOP;
+END
+$$;
+
+-- Puts held classes back in line. The next claim that finds one without room holds it again.
+CREATE OR REPLACE FUNCTION turnwise.end_holds(INOUT q turnwise.queues, addresses tid[])
+LANGUAGE plpgsql AS $$
+DECLARE
+    written turnwise.classes[];
+BEGIN
+    IF cardinality(addresses) > 0 THEN
+        WITH freed AS (
+            UPDATE turnwise.classes AS c SET held_until = NULL, version = DEFAULT WHERE ctid = ANY (addresses) RETURNING c
+        )
+        SELECT array_agg(c) INTO written FROM freed;
+        q := turnwise.note_classes(q, written);
+    END IF;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION turnwise.save_queue(q turnwise.queues) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE turnwise.queues
+    SET virtual_times = q.virtual_times, turns = q.turns, head_ats = q.head_ats, head_ids = q.head_ids,
+        lowest_passes = q.lowest_passes, wake_at = q.wake_at, tiers = q.tiers, marker_writers = q.marker_writers,
+        report_writers = q.report_writers, arrivals = q.arrivals, behind = q.behind, in_burst = q.in_burst,
+        tidied_priority = q.tidied_priority, tidied_class_key = q.tidied_class_key, tidied_at = q.tidied_at
+    WHERE queue = q.queue;
+END
+$$;

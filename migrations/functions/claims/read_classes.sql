@@ -1,0 +1,69 @@
+-- The first `wanted` awake classes after a given one that are not held and have a lane in the
+-- worker's reach, by pass or `by_age`: a row for each of their lanes that is read.
+--
+-- The tasks that are read should fill `slots`. By pass, those go to the first `served` classes, in
+-- inverse proportion to their strides.
+CREATE OR REPLACE FUNCTION turnwise.read_classes(
+    queue_name text, types text[], capabilities text[], by_age boolean,
+    after_tier smallint, after_pass bigint, after_turn bigint, after_at timestamptz, after_id bigint,
+    wanted integer, served integer, slots integer, given_time timestamptz
+) RETURNS TABLE (
+    class text, class_key text, priority smallint, pass bigint, turn bigint, stride bigint,
+    mean_run_us double precision, failure_rate double precision, due_at timestamptz, due_id bigint,
+    running bigint, layers text, spent double precision, spent_at timestamptz,
+    lane text, type text, capable boolean, head_at timestamptz, head_id bigint, lanes_ended boolean, tasks text, tasks_ended boolean
+) LANGUAGE plpgsql AS $$
+#variable_conflict use_column
+DECLARE
+    moment constant timestamptz := coalesce(given_time, turnwise.exact_time());
+    q constant turnwise.queues := (SELECT stored FROM turnwise.queues AS stored WHERE queue = queue_name);
+    has_settings constant boolean := EXISTS (SELECT FROM turnwise.key_settings WHERE queue IN ('', queue_name));
+BEGIN
+    RETURN QUERY
+    WITH listed AS (
+        SELECT c.*, row_number() OVER () AS place, 1 / coalesce(c.stride, 1 << 20)::float8 AS pace
+        FROM unnest(q.tiers) AS tier CROSS JOIN LATERAL (
+            SELECT * FROM (
+                (
+                    SELECT ctid AS address, * FROM turnwise.classes
+                    WHERE NOT by_age AND awake AND held_until IS NULL AND queue = queue_name AND priority = tier
+                      AND (pass, turn) > (
+                          CASE WHEN tier = after_tier THEN after_pass ELSE q.lowest_passes[tier + 1] END,
+                          CASE WHEN tier = after_tier THEN after_turn ELSE -9223372036854775807 END
+                      )
+                    ORDER BY pass, turn
+                ) UNION ALL (
+                    SELECT ctid AS address, * FROM turnwise.classes
+                    WHERE by_age AND awake AND held_until IS NULL AND queue = queue_name AND priority = tier
+                      AND (due_at, due_id) > (CASE WHEN tier = after_tier THEN after_at ELSE '-infinity' END, coalesce(after_id, 0))
+                    ORDER BY due_at, due_id
+                )
+                OFFSET 0
+            ) AS c
+            WHERE EXISTS (
+                SELECT FROM turnwise.lanes_in_reach(
+                    queue_name, c.class_key, c.priority, types, CASE WHEN NOT by_age THEN capabilities END, c.due_at, c.due_id, moment, 1
+                ) OFFSET 0
+            ) OFFSET 0
+        ) AS c
+        WHERE tier >= coalesce(after_tier, 0) LIMIT wanted
+    ), sized AS (
+        -- One task more than it will take tells whether a class has run out.
+        SELECT c.*, key.running AS key_running, key.layers, key.spent, key.spent_at, c.share + 1 AS depth
+        FROM (
+            SELECT *, CASE
+                WHEN by_age THEN turnwise.read_depth(slots, count(*) OVER (), place)
+                WHEN place > served THEN 1
+                ELSE least(slots, (slots * 1.125 * pace / sum(pace) FILTER (WHERE place <= served) OVER ())::integer + 1)
+            END AS share FROM listed
+        ) AS c CROSS JOIN LATERAL turnwise.describe_key(q, c.class_key, moment, has_settings OR NOT by_age, has_settings) AS key
+        OFFSET 0
+    )
+    SELECT c.address::text, c.class_key, c.priority, c.pass, c.turn, c.stride, c.mean_run_us, c.failure_rate, c.due_at, c.due_id,
+           c.key_running, c.layers, c.spent, c.spent_at, l.*
+    FROM sized AS c CROSS JOIN LATERAL (
+        SELECT * FROM turnwise.read_lanes(queue_name, c.class_key, c.priority, types, capabilities, by_age, c.due_at, c.due_id, moment, c.depth)
+        OFFSET 0
+    ) AS l;
+END
+$$;
