@@ -127,16 +127,9 @@ impl Simulation {
             return Err(Invalid::new("retry", "must be a retry policy").into());
         }
         let controls = self.controls()?;
-        World::new(
-            self,
-            controls,
-            &self.keyed(workload),
-            kind,
-            fairness,
-            retry,
-        )
-        .run()
-        .await
+        World::new(self, controls, &self.keyed(workload), kind, fairness, retry)
+            .run()
+            .await
     }
 
     /// Runs `workload` under each of `policies`, which come with the labels to show them by.

@@ -100,7 +100,7 @@ impl Script<'_> {
             text,
             literals,
         } = statement;
-        let sql = template::expand(&self.store.0.schema.qualify(text), |name| {
+        let sql = template::expand(text, |name| {
             let bound = literals.iter().find(|(bound, _)| *bound == name);
             let unbound =
                 || sqlx::Error::InvalidArgument(format!("{file}.sql: @{name} is not bound"));
@@ -108,6 +108,7 @@ impl Script<'_> {
                 .map(|(_, literal)| literal.clone())
                 .ok_or_else(unbound)
         })?;
+        let sql = self.store.0.schema.qualify(&sql);
         self.text.extend(["/* ", file, " */ ", &sql, ";\n"]);
         self.statements += 1;
         Ok(Slot(self.statements - 1))

@@ -2,7 +2,9 @@
 
 mod admin;
 mod controls;
+mod costs;
 mod database;
+mod dispatch;
 mod enqueue;
 mod fairness;
 mod key_case;
@@ -12,6 +14,7 @@ mod lifecycle;
 mod migrations;
 mod operations;
 mod ordering;
+mod plans;
 mod policy_faults;
 mod pooler;
 mod promises;
