@@ -174,6 +174,9 @@ ALTER TABLE turnwise.queues
     ADD COLUMN head_ids          bigint[] NOT NULL DEFAULT array_fill(NULL::bigint, '{10}'),
     -- No class of the tier in `classes_by_pass` has a lower pass.
     ADD COLUMN lowest_passes     bigint[] NOT NULL DEFAULT array_fill(NULL::bigint, '{10}'),
+    -- Nor does one in `classes_by_age` stand before this.
+    ADD COLUMN due_ats           timestamptz[] NOT NULL DEFAULT array_fill(NULL::timestamptz, '{10}'),
+    ADD COLUMN due_ids           bigint[] NOT NULL DEFAULT array_fill(NULL::bigint, '{10}'),
     -- No sleeping class comes due, and no hold ends, before this.
     ADD COLUMN wake_at           timestamptz,
     -- The priorities that have had a class, in order.
@@ -194,6 +197,7 @@ INSERT INTO turnwise.queues (queue) SELECT DISTINCT queue FROM turnwise.classes 
 
 UPDATE turnwise.queues AS q
 SET head_ats = array_fill(timestamptz '-infinity', '{10}'), head_ids = array_fill(0, '{10}'),
+    due_ats = array_fill(timestamptz '-infinity', '{10}'), due_ids = array_fill(0, '{10}'),
     lowest_passes = array_fill(0, '{10}'), wake_at = '-infinity', tidied_priority = -1, tidied_class_key = '',
     tiers = ARRAY(SELECT DISTINCT priority FROM turnwise.classes WHERE queue = q.queue ORDER BY priority);
 

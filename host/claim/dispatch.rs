@@ -21,6 +21,9 @@ use crate::store::{
 /// How much of a burst a dispatch folds when the one before it found too little.
 const BURST_PAGE: usize = 2000;
 
+/// After this many dispatches that read lane by lane, one tries the quicker way again.
+const RETRY_LINE_AFTER: u32 = 16;
+
 /// What one dispatch on a queue tells the next. It saves round trips, and changes no result.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Hints {
@@ -28,8 +31,8 @@ pub(super) struct Hints {
     pub quiet: bool,
     /// It met a task that was locked or had changed.
     careful: bool,
-    /// It had to read an ordering policy's tasks lane by lane.
-    obstructed: bool,
+    /// How many in a row have had to read an ordering policy's tasks lane by lane.
+    obstructed: u32,
     /// It ran dry while a burst was still being folded.
     starved: bool,
     /// The tasks that were asked for by claims that joined it while it waited for the lock.
@@ -161,8 +164,8 @@ impl Dispatch<'_> {
                     now: None,
                 },
                 appetite: appetite(policy, by_age, &slots, self.hints.late_slots).await?,
-                line: by_age,
-                classes: !by_age || self.hints.obstructed,
+                line: by_age && self.hints.obstructed.is_multiple_of(RETRY_LINE_AFTER),
+                classes: !by_age || self.hints.obstructed > 0,
             });
         }
         let slots: usize = claims.iter().map(|claim| claim.max as usize).sum();
@@ -258,13 +261,17 @@ impl Dispatch<'_> {
                     ran_dry.push(claim);
                     (plan.paused || !in_burst).then(Vec::new)
                 }
-                Served::Later => None,
+                // Those behind it keep their places too.
+                Served::Later => break,
             });
         }
 
         let mut decisions = view.decisions(&allowance, tiers);
         decisions.requests = requests;
-        self.hints.obstructed = view.was_obstructed(&allowance);
+        self.hints.obstructed = match opening.by_age && view.was_obstructed(&allowance) {
+            true => self.hints.obstructed % RETRY_LINE_AFTER + 1,
+            false => 0,
+        };
         self.hints.starved = in_burst && !ran_dry.is_empty();
         self.hints.quiet = leases.len() <= 1;
         self.hints.careful = view.met_locked_task;

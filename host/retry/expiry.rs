@@ -8,6 +8,9 @@ use crate::store::{Changes, Ending};
 
 pub(crate) const DEADLINE_PASSED: &str = "parked: deadline passed";
 
+/// The `last_error` of a task whose lease was taken back.
+pub(crate) const LEASE_EXPIRED: &str = "lease expired";
+
 /// Tasks per transaction.
 const BATCH: usize = 100;
 
@@ -77,7 +80,7 @@ impl Retries<'_> {
                 .lease_expires_at
                 .is_some_and(|end| end <= decider.now())
         });
-        let failure = Failure::new("lease expired");
+        let failure = Failure::new(LEASE_EXPIRED);
         decider
             .fail(
                 rows.into_iter().map(|row| (row, &failure)).collect(),

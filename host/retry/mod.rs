@@ -12,7 +12,7 @@ pub(crate) mod ruling;
 mod scan;
 
 pub(crate) use decider::Decider;
-pub(crate) use expiry::{DEADLINE_PASSED, ExpiryRound};
+pub(crate) use expiry::{DEADLINE_PASSED, ExpiryRound, LEASE_EXPIRED};
 pub(crate) use gate::Gate;
 pub use gate::GateDecision;
 

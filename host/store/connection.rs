@@ -64,7 +64,9 @@ impl Store {
 
     /// An idle connection, if there is one, without the pool's ping.
     pub(super) fn acquire_unchecked(&self) -> Option<Connection> {
-        self.pool().try_acquire().map(Connection::new)
+        self.pool()
+            .try_acquire()
+            .map(|pooled| self.borrowed(pooled))
     }
 
     /// A connection that has run `statements`, the first of which is a `BEGIN`.

@@ -12,13 +12,11 @@ use std::future::ready;
 
 use futures_util::FutureExt;
 
+use crate::retry::LEASE_EXPIRED;
 use crate::{Claim, Lease, Outcome, Task, TaskState};
 
 /// One expiry is usually the machine's doing, and would make a whole worker's tasks take turns.
 const EARLIER_ATTEMPTS: u32 = 2;
-
-/// The `last_error` of a task whose lease was taken back.
-const LEASE_EXPIRED: &str = "lease expired";
 
 fn is_suspect(task: &Task) -> bool {
     let this_one = u32::from(task.state == TaskState::Leased);

@@ -128,10 +128,12 @@ async fn every_way_that_a_lease_ends_frees_its_slot() {
                     harness.advance(31).await;
                     harness.scan().await.map(drop)
                 }
-                "cancelled" => harness
-                    .cancel(&Selection::all().state(TaskState::Leased))
-                    .await
-                    .map(drop),
+                "cancelled" => {
+                    let leased = Selection::all().state(TaskState::Leased);
+                    let cancelled = harness.cancel(&leased).await.map(drop);
+                    harness.heartbeat(lease, None).await.unwrap_err();
+                    cancelled
+                }
                 "parks" => harness
                     .fail(lease, Failure::new("no").permanent())
                     .await
@@ -243,7 +245,10 @@ async fn temporary_settings_give_way_to_the_earlier_ones() {
         );
         assert_eq!(listed[0].expires_at.is_some(), cap > 1);
         harness.fill(job("a"), 20).await;
-        assert_eq!(harness.take(20).await.len(), cap as usize);
+        let running = harness.take(20).await;
+        assert_eq!(running.len(), cap as usize);
+        let leases: Vec<_> = running.iter().map(|task| task.lease()).collect();
+        harness.complete_all(&leases).await.unwrap();
         harness.cancel(&Selection::all()).await.unwrap();
     }
 }

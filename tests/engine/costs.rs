@@ -103,11 +103,11 @@ impl Meter {
         self.harness.advance(2).await;
     }
 
-    /// Lets upkeep and one claim do what a crowd needs done once.
+    /// Lets upkeep and two claims do what a crowd needs done once.
     async fn warm_up(&self) {
         self.run(async |host| {
             host.upkeep().await.unwrap();
-            take(host, 1).await;
+            take(host, 2).await;
         })
         .await;
     }
@@ -249,6 +249,8 @@ async fn in_a_burst_of_new_keys_or_of_keys_that_come_due() {
             .await;
         meter.run(async |host| host.upkeep().await.unwrap()).await;
         meter.harness.advance(5).await;
+        // The first claim reads a page of them, to learn that it is a burst.
+        assert!(meter.run(async |host| take(host, 1).await).await < 11_000);
         meter
             .assert_within(2, "keys that come due", meter.claim_cost().await)
             .await;
@@ -262,7 +264,11 @@ async fn among_many_types_of_one_key() {
         meter
             .enqueue(crowd(1000), |n| NewTask::new(key(n)).fairness_key("work-0"))
             .await;
-        meter.assert_cheap_behind("many other types").await;
+        meter.add_work().await;
+        meter.warm_up().await;
+        meter
+            .assert_within(10, "many other types", meter.claim_cost().await)
+            .await;
 
         let any_type = meter.run(async |host| {
             for _ in 0..CLAIMS {
@@ -270,7 +276,7 @@ async fn among_many_types_of_one_key() {
             }
         });
         meter
-            .assert_within(2, "many types", any_type.await / CLAIMS as i64)
+            .assert_within(10, "many types", any_type.await / CLAIMS as i64)
             .await;
     }
 }

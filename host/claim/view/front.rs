@@ -13,7 +13,7 @@ pub(super) struct Front {
     tasks: Vec<(Queued, usize)>,
     kinds: Vec<Kind>,
     pub ended: bool,
-    obstructed: bool,
+    pub obstructed: bool,
 }
 
 /// What the tasks of one lane have in common.

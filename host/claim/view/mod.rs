@@ -82,8 +82,9 @@ impl<'a> View<'a> {
     /// Takes in what the first round trip read for one filter.
     pub fn add(&mut self, filter: &Filter, pages: FirstPages, allowance: &mut Allowance<'_>) {
         let reader = self.reader_for(filter);
-        if let Some(page) = pages.line {
-            self.add_line(reader, page, allowance);
+        match pages.line {
+            Some(page) => self.add_line(reader, page, allowance),
+            None => self.readers[reader].front.obstructed = true,
         }
         if let Some(page) = pages.classes {
             self.add_classes(reader, page, allowance);

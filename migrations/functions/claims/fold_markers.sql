@@ -3,19 +3,20 @@ CREATE OR REPLACE FUNCTION turnwise.fold_markers(INOUT q turnwise.queues, page_s
 LANGUAGE plpgsql AS $$
 DECLARE
     writers constant bigint[] := turnwise.unfinished_writers();
-    page tid[] := ARRAY(SELECT address FROM turnwise.unfolded_markers(q.queue, q.marker_writers) LIMIT page_size);
+    page tid[];
+    lanes bigint;
     earliest turnwise.lanes[];
     written turnwise.classes[];
     tier record;
 BEGIN
-    IF cardinality(page) = 0 THEN
+    SELECT array_agg(address), count(DISTINCT lane) INTO page, lanes
+    FROM (SELECT * FROM turnwise.unfolded_markers(q.queue, q.marker_writers) LIMIT page_size) AS m;
+    IF page IS NULL THEN
         RETURN;
     ELSIF cardinality(page) < page_size THEN
         q.marker_writers := writers;
     -- It is lanes that take time to write. A page of markers for a few of them is quick.
-    ELSIF page_size > burst_size AND NOT EXISTS (
-        SELECT DISTINCT class_key, priority, type, requires, flow FROM turnwise.markers WHERE ctid = ANY (page) OFFSET 1000
-    ) THEN
+    ELSIF page_size > burst_size AND lanes <= 1000 THEN
         q.behind := true;
     ELSE
         q.in_burst := true;

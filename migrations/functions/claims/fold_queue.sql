@@ -41,11 +41,17 @@ BEGIN
     END IF;
 
     IF by_age THEN
-        SELECT array_agg(t.available_at ORDER BY tier), array_agg(t.id ORDER BY tier) INTO q.head_ats, q.head_ids
+        SELECT array_agg(t.available_at), array_agg(t.id), array_agg(c.due_at), array_agg(c.due_id)
+        INTO q.head_ats, q.head_ids, q.due_ats, q.due_ids
         FROM generate_series(0, 9) AS tier LEFT JOIN LATERAL (
             SELECT available_at, id FROM turnwise.ready_in_tier(queue_name, tier::smallint, q.head_ats[tier + 1], q.head_ids[tier + 1], moment)
-            ORDER BY available_at, id LIMIT 1
-        ) AS t ON true;
+            WHERE q.head_ids[tier + 1] IS NOT NULL ORDER BY available_at, id LIMIT 1
+        ) AS t ON true LEFT JOIN LATERAL (
+            SELECT due_at, due_id FROM turnwise.classes
+            WHERE q.due_ids[tier + 1] IS NOT NULL AND awake AND held_until IS NULL AND queue = queue_name AND priority = tier::smallint
+              AND (due_at, due_id) >= (q.due_ats[tier + 1], q.due_ids[tier + 1])
+            ORDER BY due_at, due_id LIMIT 1
+        ) AS c ON true;
     ELSE
         q.lowest_passes := ARRAY(
             SELECT (

@@ -81,17 +81,16 @@ LANGUAGE sql STABLE AS $$
     WHERE queue = queue_name AND class_key = key AND priority = tier AND (head_at, head_id) >= (from_at, from_id)
 $$;
 
--- The first `wanted` of those that are due and have one of `types` and no requirement outside
--- `capabilities`; a null allows any. A class with many lanes is searched type by type.
+-- The addresses of the first `wanted` of those that are due and have one of `types` and no requirement
+-- outside `capabilities`; a null allows any. A class with many lanes is searched type by type.
 CREATE OR REPLACE FUNCTION turnwise.lanes_in_reach(
     queue_name text, key text, tier smallint, types text[], capabilities text[],
     from_at timestamptz, from_id bigint, moment timestamptz, wanted integer
-) RETURNS TABLE (address tid, head_at timestamptz, head_id bigint, type text, requires text[], flow text)
-LANGUAGE sql STABLE AS $$
-    SELECT l.* FROM (
-        SELECT types IS NOT NULL AND EXISTS (
+) RETURNS TABLE (lanes tid[]) LANGUAGE sql STABLE AS $$
+    SELECT array_agg(l.address) FROM (
+        SELECT types IS NOT NULL AND (cardinality(types) = 1 OR EXISTS (
             SELECT FROM turnwise.lanes_of_class(queue_name, key, tier, from_at, from_id) ORDER BY head_at, head_id OFFSET 32
-        ) AS by_type OFFSET 0
+        )) AS by_type OFFSET 0
     ) AS search CROSS JOIN LATERAL (
         (
             SELECT * FROM turnwise.lanes_of_class(queue_name, key, tier, from_at, from_id)
@@ -111,25 +110,38 @@ LANGUAGE sql STABLE AS $$
     ) AS l
 $$;
 
--- A key's own live settings on a queue, as JSON, in the order in which they were set.
-CREATE OR REPLACE FUNCTION turnwise.layers_of(queue_name text, key_name text, moment timestamptz)
+-- A key's own live settings for the queues in `scopes`, as JSON, in the order in which they were set.
+CREATE OR REPLACE FUNCTION turnwise.layers_of(scopes text[], key_name text, moment timestamptz)
 RETURNS TABLE (layers text) LANGUAGE sql STABLE AS $$
     SELECT json_agg(json_build_array(nullif(queue, ''), key, setting, expires_at) ORDER BY id)::text
     FROM turnwise.key_settings
-    WHERE queue IN ('', queue_name) AND key = key_name AND (expires_at IS NULL OR expires_at > moment)
+    WHERE queue = ANY (scopes) AND key = key_name AND (expires_at IS NULL OR expires_at > moment)
+$$;
+
+-- Those of the queue and of '', which stands for every queue, that have any key settings.
+CREATE OR REPLACE FUNCTION turnwise.scopes_with_settings(queue_name text) RETURNS text[] LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN ARRAY(SELECT scope FROM unnest(ARRAY['', queue_name]) AS scope WHERE EXISTS (SELECT FROM turnwise.key_settings WHERE queue = scope OFFSET 0));
+END
+$$;
+
+CREATE OR REPLACE FUNCTION turnwise.has_caps(queue_name text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM turnwise.key_settings WHERE field = 'max_running' AND queue IN ('', queue_name));
+END
 $$;
 
 -- What a claim needs to know of a key. On a queue with no settings, it is spared the search for them.
 CREATE OR REPLACE FUNCTION turnwise.describe_key(
-    q turnwise.queues, key text, moment timestamptz, with_running boolean, with_settings boolean
+    q turnwise.queues, key text, moment timestamptz, with_running boolean, scopes text[]
 ) RETURNS TABLE (running bigint, layers text, spent double precision, spent_at timestamptz)
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN with_running THEN (
                SELECT sum(running) FROM unnest(q.tiers) AS tier, turnwise.find_class(q.queue, key, tier)
            ) END,
-           CASE WHEN with_settings THEN (SELECT layers FROM turnwise.layers_of(q.queue, key, moment)) END,
+           CASE WHEN scopes <> '{}' THEN (SELECT layers FROM turnwise.layers_of(scopes, key, moment)) END,
            spent, at
     FROM (SELECT) AS one LEFT JOIN LATERAL (
-        SELECT spent, at FROM turnwise.rate_buckets WHERE with_settings AND queue = q.queue AND class_key = key OFFSET 0
+        SELECT spent, at FROM turnwise.rate_buckets WHERE scopes <> '{}' AND queue = q.queue AND class_key = key OFFSET 0
     ) AS bucket ON true
 $$;

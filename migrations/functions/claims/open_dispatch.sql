@@ -6,8 +6,7 @@ CREATE OR REPLACE FUNCTION turnwise.open_dispatch(
 ) LANGUAGE plpgsql AS $$
 DECLARE
     -- An ordering policy is not shown what runs, so there only a cap needs the reports at once.
-    with_reports constant boolean :=
-        NOT by_age OR EXISTS (SELECT FROM turnwise.key_settings WHERE field = 'max_running' AND queue IN ('', queue_name));
+    with_reports constant boolean := NOT by_age OR turnwise.has_caps(queue_name);
     q turnwise.queues;
 BEGIN
     moment := turnwise.exact_time();
@@ -15,6 +14,6 @@ BEGIN
     SELECT d.revision, q.virtual_times, q.turns, q.policy_revision, q.arrivals, q.behind, q.in_burst,
            q.reviewed_revision <> d.revision OR q.review_at <= moment, defaults.layers
     INTO revision, virtual_times, turns, policy_revision, arrivals, behind, in_burst, needs_review, layers
-    FROM turnwise.deployment AS d, turnwise.layers_of(queue_name, '*', moment) AS defaults WHERE d.singleton;
+    FROM turnwise.deployment AS d, turnwise.layers_of(ARRAY['', queue_name], '*', moment) AS defaults WHERE d.singleton;
 END
 $$;

@@ -10,6 +10,10 @@ BEGIN
         END IF;
         IF c.awake AND c.held_until IS NULL THEN
             q.lowest_passes[c.priority + 1] := least(q.lowest_passes[c.priority + 1], c.pass);
+            IF ((q.due_ats[c.priority + 1], q.due_ids[c.priority + 1]) <= (c.due_at, c.due_id)) IS NOT TRUE THEN
+                q.due_ats[c.priority + 1] := c.due_at;
+                q.due_ids[c.priority + 1] := c.due_id;
+            END IF;
         ELSE
             q.wake_at := least(q.wake_at, c.held_until, CASE WHEN NOT c.awake THEN c.due_at END);
         END IF;
@@ -38,8 +42,9 @@ LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE turnwise.queues
     SET virtual_times = q.virtual_times, turns = q.turns, head_ats = q.head_ats, head_ids = q.head_ids,
-        lowest_passes = q.lowest_passes, wake_at = q.wake_at, tiers = q.tiers, marker_writers = q.marker_writers,
-        report_writers = q.report_writers, arrivals = q.arrivals, behind = q.behind, in_burst = q.in_burst,
+        lowest_passes = q.lowest_passes, due_ats = q.due_ats, due_ids = q.due_ids, wake_at = q.wake_at, tiers = q.tiers,
+        marker_writers = q.marker_writers, report_writers = q.report_writers,
+        arrivals = q.arrivals, behind = q.behind, in_burst = q.in_burst,
         tidied_priority = q.tidied_priority, tidied_class_key = q.tidied_class_key, tidied_at = q.tidied_at
     WHERE queue = q.queue;
 END

@@ -17,13 +17,18 @@ CREATE OR REPLACE FUNCTION turnwise.read_classes(
 DECLARE
     moment constant timestamptz := coalesce(given_time, turnwise.exact_time());
     q constant turnwise.queues := (SELECT stored FROM turnwise.queues AS stored WHERE queue = queue_name);
-    has_settings constant boolean := EXISTS (SELECT FROM turnwise.key_settings WHERE queue IN ('', queue_name));
+    scopes constant text[] := turnwise.scopes_with_settings(queue_name);
+    has_settings constant boolean := scopes <> '{}';
+    with_running constant boolean := NOT by_age OR has_settings AND turnwise.has_caps(queue_name);
+    -- An ordering policy is also shown the tasks that the worker is not capable of.
+    required constant text[] := CASE WHEN NOT by_age THEN capabilities END;
+    most_lanes constant integer := least(slots, 64) + 2;
 BEGIN
     RETURN QUERY
     WITH listed AS (
         SELECT c.*, row_number() OVER () AS place, 1 / coalesce(c.stride, 1 << 20)::float8 AS pace
         FROM unnest(q.tiers) AS tier CROSS JOIN LATERAL (
-            SELECT * FROM (
+            SELECT c.*, lanes FROM (
                 (
                     SELECT ctid AS address, * FROM turnwise.classes
                     WHERE NOT by_age AND awake AND held_until IS NULL AND queue = queue_name AND priority = tier
@@ -35,16 +40,16 @@ BEGIN
                 ) UNION ALL (
                     SELECT ctid AS address, * FROM turnwise.classes
                     WHERE by_age AND awake AND held_until IS NULL AND queue = queue_name AND priority = tier
-                      AND (due_at, due_id) > (CASE WHEN tier = after_tier THEN after_at ELSE '-infinity' END, coalesce(after_id, 0))
+                      AND (due_at, due_id) > (
+                          CASE WHEN tier = after_tier THEN after_at ELSE q.due_ats[tier + 1] END,
+                          CASE WHEN tier = after_tier THEN after_id ELSE q.due_ids[tier + 1] - 1 END
+                      )
                     ORDER BY due_at, due_id
                 )
                 OFFSET 0
             ) AS c
-            WHERE EXISTS (
-                SELECT FROM turnwise.lanes_in_reach(
-                    queue_name, c.class_key, c.priority, types, CASE WHEN NOT by_age THEN capabilities END, c.due_at, c.due_id, moment, 1
-                ) OFFSET 0
-            ) OFFSET 0
+            CROSS JOIN LATERAL turnwise.lanes_in_reach(queue_name, c.class_key, tier, types, required, c.due_at, c.due_id, moment, most_lanes)
+            WHERE lanes IS NOT NULL OFFSET 0
         ) AS c
         WHERE tier >= coalesce(after_tier, 0) LIMIT wanted
     ), sized AS (
@@ -56,14 +61,13 @@ BEGIN
                 WHEN place > served THEN 1
                 ELSE least(slots, (slots * 1.125 * pace / sum(pace) FILTER (WHERE place <= served) OVER ())::integer + 1)
             END AS share FROM listed
-        ) AS c CROSS JOIN LATERAL turnwise.describe_key(q, c.class_key, moment, has_settings OR NOT by_age, has_settings) AS key
+        ) AS c CROSS JOIN LATERAL turnwise.describe_key(q, c.class_key, moment, with_running, scopes) AS key
         OFFSET 0
     )
     SELECT c.address::text, c.class_key, c.priority, c.pass, c.turn, c.stride, c.mean_run_us, c.failure_rate, c.due_at, c.due_id,
            c.key_running, c.layers, c.spent, c.spent_at, l.*
     FROM sized AS c CROSS JOIN LATERAL (
-        SELECT * FROM turnwise.read_lanes(queue_name, c.class_key, c.priority, types, capabilities, by_age, c.due_at, c.due_id, moment, c.depth)
-        OFFSET 0
+        SELECT * FROM turnwise.read_lanes(c.lanes, most_lanes, capabilities, moment, c.depth) OFFSET 0
     ) AS l;
 END
 $$;

@@ -19,21 +19,17 @@ CREATE OR REPLACE FUNCTION turnwise.read_tasks(
     ) AS t
 $$;
 
--- A class's lanes from a place on, with enough of their tasks for the oldest `wanted`. `by_age` also
--- gives lanes that the worker is not capable of, since an ordering policy is shown their tasks.
-CREATE OR REPLACE FUNCTION turnwise.read_lanes(
-    queue_name text, key text, tier smallint, types text[], capabilities text[], by_age boolean,
-    from_at timestamptz, from_id bigint, moment timestamptz, wanted integer
-) RETURNS TABLE (
+-- The first of the lanes at `addresses`, with enough of their tasks for the oldest `wanted`. The list came
+-- from `lanes_in_reach`, which was asked for `listed`.
+CREATE OR REPLACE FUNCTION turnwise.read_lanes(addresses tid[], listed integer, capabilities text[], moment timestamptz, wanted integer)
+RETURNS TABLE (
     lane text, type text, capable boolean, head_at timestamptz, head_id bigint, lanes_ended boolean, tasks text, tasks_ended boolean
 ) LANGUAGE sql STABLE AS $$
-    SELECT l.address::text, l.type, l.requires <@ capabilities, l.head_at, l.head_id, l.among <= wanted, t.*
-    FROM (
-        SELECT *, count(*) OVER () AS among, row_number() OVER () AS place
-        FROM turnwise.lanes_in_reach(
-            queue_name, key, tier, types, CASE WHEN NOT by_age THEN capabilities END, from_at, from_id, moment, wanted + 1
-        )
-    ) AS l CROSS JOIN LATERAL turnwise.read_tasks(
-        queue_name, key, tier, l.type, l.requires, l.flow, l.head_at, l.head_id, moment, turnwise.read_depth(wanted, l.among, l.place)
+    SELECT addresses[place]::text, l.type, l.requires <@ capabilities, l.head_at, l.head_id, cardinality(addresses) < least(listed, wanted + 2), t.*
+    FROM (SELECT generate_series(1, least(cardinality(addresses), wanted + 1)) AS place) AS places
+    CROSS JOIN LATERAL (SELECT * FROM turnwise.lanes WHERE ctid = addresses[place] OFFSET 0) AS l
+    CROSS JOIN LATERAL turnwise.read_tasks(
+        l.queue, l.class_key, l.priority, l.type, l.requires, l.flow, l.head_at, l.head_id, moment,
+        turnwise.read_depth(wanted, least(cardinality(addresses), wanted + 1), place)
     ) AS t
 $$;

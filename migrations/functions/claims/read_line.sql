@@ -14,7 +14,9 @@ CREATE OR REPLACE FUNCTION turnwise.read_line(
 DECLARE
     moment constant timestamptz := coalesce(given_time, turnwise.exact_time());
     q constant turnwise.queues := (SELECT stored FROM turnwise.queues AS stored WHERE queue = queue_name);
-    has_settings constant boolean := EXISTS (SELECT FROM turnwise.key_settings WHERE queue IN ('', queue_name));
+    scopes constant text[] := turnwise.scopes_with_settings(queue_name);
+    has_settings constant boolean := scopes <> '{}';
+    with_running constant boolean := has_settings AND turnwise.has_caps(queue_name);
 BEGIN
     IF from_tier IS NULL AND EXISTS (
         SELECT FROM (SELECT * FROM turnwise.due_in_queue(q, NULL, NULL, NULL, moment) LIMIT 1) AS t
@@ -33,7 +35,7 @@ BEGIN
         FROM (SELECT * FROM turnwise.due_in_queue(q, from_tier, from_at, from_id, moment) LIMIT wanted) AS t
         GROUP BY class_key, priority, type, requires
     ) AS l LEFT JOIN LATERAL (
-        SELECT * FROM turnwise.describe_key(q, l.class_key, moment, true, true) WHERE has_settings OFFSET 0
+        SELECT * FROM turnwise.describe_key(q, l.class_key, moment, with_running, scopes) WHERE has_settings OFFSET 0
     ) AS key ON true;
 END
 $$;

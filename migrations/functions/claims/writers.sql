@@ -28,14 +28,14 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- A queue's markers: the most urgent first, and then the oldest.
-CREATE OR REPLACE FUNCTION turnwise.unfolded_markers(queue_name text, writers bigint[]) RETURNS TABLE (address tid)
+CREATE OR REPLACE FUNCTION turnwise.unfolded_markers(queue_name text, writers bigint[]) RETURNS TABLE (address tid, lane bigint)
 LANGUAGE sql STABLE AS $$
-    SELECT m.address
+    SELECT m.*
     FROM (
         SELECT tier, low, high FROM (SELECT generate_series(0, 9)::smallint AS tier) AS tiers
         CROSS JOIN LATERAL (SELECT * FROM turnwise.writer_ranges(writers) WHERE tier IS NOT NULL OFFSET 0) AS ranges OFFSET 0
     ) AS ranges CROSS JOIN LATERAL (
-        SELECT ctid AS address FROM turnwise.markers
+        SELECT ctid AS address, turnwise.lane_hash(queue, priority, class_key, type, requires) # hashtext(flow) FROM turnwise.markers
         WHERE queue = queue_name AND priority = tier AND writer BETWEEN low AND high ORDER BY writer OFFSET 0
     ) AS m
 $$;

@@ -1,1 +1,1 @@
-SELECT layers FROM unnest(@keys::text[] || '*'::text) AS key, turnwise.layers_of(@queue, key, turnwise.now())
+SELECT layers FROM unnest(@keys::text[] || '*'::text) AS key, turnwise.layers_of(ARRAY['', @queue], key, turnwise.now())

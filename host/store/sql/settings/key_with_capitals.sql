@@ -1,4 +1,4 @@
--- It may read every live task, but only when an operator returns `key_case` to `fold`.
+-- Unpinned: it may read every live task, but only when an operator returns `key_case` to `fold`.
 SELECT key FROM turnwise.key_settings
 WHERE key ~ '[A-Z]' AND (expires_at IS NULL OR expires_at > turnwise.now())
 UNION ALL
