@@ -63,6 +63,17 @@ impl Clients {
         join_all(tasks.into_iter().map(|task| self.run(task, rng.fork()))).await;
     }
 
+    /// Asks one host for tasks of a type, and does nothing with them.
+    pub async fn claim_from(&self, host: usize, task_type: &str) {
+        if let Some(url) = self.hosts.of(host) {
+            let lease = format!("{}ms", LEASE.as_millis());
+            let body = json!({"max": 10, "types": [task_type], "capabilities": [task_type], "lease": lease});
+            let request = self.http.post(format!("{url}/v1/queues/default/claims"));
+            let _answered_or_not = request.json(&body).timeout(LEASE).send().await;
+        }
+        sleep(Duration::from_millis(20)).await;
+    }
+
     async fn run(&self, task: Task, mut rng: Rng) {
         let (execution, rng) = (Execution::of(&task), &mut rng);
         let lease = (execution, task.lease_expires_at.unwrap());

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
+use tokio_util::task::AbortOnDropHandle;
 use turnwise::policy::Builtin;
-use turnwise::{PolicySource, Selection, TaskState};
+use turnwise::{NewTask, Payload, PolicySource, Selection, TaskState};
 
 use super::fleet::{EACH, Role};
-use super::run::{LEASE, Run, patiently, quick_retries};
+use super::run::{LEASE, PATIENCE, Run, patiently, quick_retries};
 use crate::support::harness::guest;
 
 /// What docs/operations.md promises. It is a sum of timeouts, and needs no fast machine.
@@ -18,6 +19,7 @@ const RECOVERY: Duration = Duration::from_secs(20);
 enum Fault {
     Kill(Role),
     Freeze(Role),
+    FreezeHostInMidReply,
     TerminateWorker,
     CrashPostgres,
     SwitchOver,
@@ -48,7 +50,11 @@ const DECK: [Fault; 13] = [
 ];
 
 /// These take seconds each, so they join only the first deck and every third after it.
-const SLOW: &[Fault] = &[Fault::SwitchOver, Fault::SilenceConnections];
+const SLOW: &[Fault] = &[
+    Fault::FreezeHostInMidReply,
+    Fault::SwitchOver,
+    Fault::SilenceConnections,
+];
 
 /// How much of a run there is.
 #[derive(Debug, Clone, Copy)]
@@ -103,6 +109,7 @@ impl Fault {
         match self {
             Self::Kill(role) => run.fleet.kill(role, which),
             Self::Freeze(role) => run.fleet.freeze(role, which, LEASE * 3 / 2),
+            Self::FreezeHostInMidReply => return freeze_in_mid_reply(run, which).await,
             Self::TerminateWorker => run.fleet.terminate_worker(which),
             Self::CrashPostgres => run.database.crash(),
             Self::SwitchOver => run.database.switch_over().await,
@@ -134,4 +141,38 @@ impl Fault {
         }
         run.await_progress(&format!("{self:?}"), RECOVERY).await
     }
+}
+
+/// Freezes a host while Postgres sends it more of a claim than a socket holds, so that its session
+/// is blocked and not idle. The host stays frozen until the queues have gone on without it.
+async fn freeze_in_mid_reply(run: &mut Run, host: usize) -> Duration {
+    const BULKY: &str = "bulky";
+    let payload = Payload::new(&"~".repeat(256 << 10)).unwrap();
+    let task = NewTask::new(BULKY).fairness_key(BULKY).requires([BULKY]);
+    let tasks = vec![task.priority(0).payload(payload); 4];
+    patiently(async || run.engine.enqueue_all(&tasks).await).await;
+
+    let (stall, clients) = (
+        run.database.proxy.stall_at(&[b'~'; 64]),
+        run.clients.clone(),
+    );
+    let claiming = AbortOnDropHandle::new(tokio::spawn(async move {
+        loop {
+            clients.claim_from(host, BULKY).await;
+        }
+    }));
+    let has_begun = run.tend_until(async |_| stall.begun.is_cancelled()).await;
+    assert!(
+        has_begun,
+        "host {host} made no claim:\n{}",
+        run.fleet.end_of_log()
+    );
+    run.fleet.freeze(Role::Host, host, PATIENCE);
+    drop(claiming);
+
+    let wait = run.await_progress("a freeze in mid-reply", RECOVERY).await;
+    stall.ended.cancel();
+    run.fleet.thaw(Role::Host, host);
+    patiently(async || run.engine.cancel(&Selection::all().key(BULKY)).await).await;
+    wait
 }

@@ -141,6 +141,10 @@ impl Fleet {
         process.frozen_until = Some(Instant::now() + length);
     }
 
+    pub fn thaw(&mut self, role: Role, which: usize) {
+        self.process(role, which).frozen_until = Some(Instant::now());
+    }
+
     /// The last lines that the processes wrote.
     pub fn end_of_log(&self) -> String {
         let log = self.log();
