@@ -23,4 +23,5 @@ mod released;
 mod retries;
 mod rollout;
 mod settings;
+mod stored_values;
 mod upkeep;

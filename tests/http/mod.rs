@@ -11,6 +11,7 @@ mod outage;
 mod polling;
 mod refusals;
 mod released;
+mod restore;
 mod routes;
 mod serve;
 mod workers;
