@@ -51,11 +51,11 @@ impl Clients {
     }
 
     /// Claims a few tasks, and sees them through side by side.
-    pub async fn work(&self, rng: &mut Rng) {
+    pub async fn work(&self, queue: &str, rng: &mut Rng) {
         let lease = format!("{}ms", LEASE.as_millis());
         let max = rng.u8(1..=5);
         let body = json!({"max": max, "capabilities": ["http"], "lease": lease, "wait": "500ms"});
-        let path = format!("queues/{}/claims", any_queue(rng));
+        let path = format!("queues/{queue}/claims");
         let Some(Ok(mut reply)) = self.post(&path, &body, rng).await else {
             return;
         };
@@ -169,7 +169,7 @@ impl Clients {
 
 struct LostLease;
 
-fn any_queue(rng: &mut Rng) -> &'static str {
+pub fn any_queue(rng: &mut Rng) -> &'static str {
     QUEUES[usize::from(rng.u8(..4) == 0)]
 }
 

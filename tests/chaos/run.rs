@@ -13,7 +13,7 @@ use turnwise::policy::Builtin;
 use turnwise::{Engine, KeyChange, NewTask, PolicySource};
 
 use super::checker::{self, Verdict};
-use super::clients::Clients;
+use super::clients::{Clients, any_queue};
 use super::database::Database;
 use super::fleet::Fleet;
 use super::history::History;
@@ -29,12 +29,18 @@ const HTTP_WORKERS: usize = 6;
 /// The producer keeps about this many tasks live, so the load suits the machine.
 const BACKLOG: i64 = 150;
 
+/// How often another worker comes to a queue that has yet to go on.
+const CALL_EVERY: Duration = Duration::from_millis(200);
+
 /// Only a run that has gone wrong waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
 // Fields drop in order: the load, then the processes, then their database.
 pub struct Run {
     load: JoinSet<()>,
+    /// Workers that come for one claim, so that a queue never waits only because all others are busy.
+    callers: JoinSet<()>,
+    rng: Rng,
     stop_producing: CancellationToken,
     stop_working: CancellationToken,
     pub clients: Arc<Clients>,
@@ -55,6 +61,8 @@ impl Run {
         let fleet = Fleet::start(&database.proxy.url());
         let mut run = Self {
             load: JoinSet::new(),
+            callers: JoinSet::new(),
+            rng: Rng::with_seed(seed),
             stop_producing: CancellationToken::new(),
             stop_working: CancellationToken::new(),
             clients: Arc::new(Clients::new(fleet.addresses.clone())),
@@ -68,17 +76,18 @@ impl Run {
         run.engine.set_key(&cap).await.unwrap();
         let are_up = async |run: &mut Self| run.fleet.addresses.all_known();
         assert!(run.tend_until(are_up).await, "{}", run.fleet.end_of_log());
-        run.start_load(Rng::with_seed(seed));
+        run.start_load();
         run
     }
 
-    fn start_load(&mut self, mut rng: Rng) {
+    fn start_load(&mut self) {
+        let mut rng = self.rng.fork();
         for _ in 0..HTTP_WORKERS {
             let (clients, stop, mut rng) =
                 (self.clients.clone(), self.stop_working.clone(), rng.fork());
             self.load.spawn(async move {
                 while !stop.is_cancelled() {
-                    clients.work(&mut rng).await;
+                    clients.work(any_queue(&mut rng), &mut rng).await;
                 }
             });
         }
@@ -112,6 +121,7 @@ impl Run {
         }
         self.stop_working.cancel();
         self.load.join_all().await;
+        self.callers.join_all().await;
 
         self.fleet.stop(&mut self.clients.journal());
         let history = History::read(&self.engine).await;
@@ -131,27 +141,36 @@ impl Run {
         let ids = patiently(async || self.engine.enqueue_all(&tasks).await).await;
         self.clients.journal().acknowledged.extend(ids);
 
-        let started = async |run: &Self| -> Vec<String> {
+        let (mut waiting, mut next_call) = (QUEUES.to_vec(), began);
+        while !waiting.is_empty() && began.elapsed() <= limit {
+            self.fleet.tend();
+            if next_call <= Instant::now() {
+                next_call = Instant::now() + CALL_EVERY;
+                waiting.iter().for_each(|queue| self.call_on(queue));
+            }
+            sleep(Duration::from_millis(20)).await;
             let sql = "SELECT DISTINCT queue FROM public.audit WHERE number > $1 AND is_start";
-            let queues = sqlx::query_scalar(sql).bind(last_change);
-            queues
-                .fetch_all(run.engine.pool())
+            let started = sqlx::query_scalar::<_, String>(sql).bind(last_change);
+            let started = started
+                .fetch_all(self.engine.pool())
                 .await
-                .unwrap_or_default()
-        };
-        self.tend_until(async |run| {
-            began.elapsed() > limit || started(run).await.len() == QUEUES.len()
-        })
-        .await;
-        let wait = began.elapsed();
-        if wait > limit {
-            let stall = format!(
-                "{wait:?} after {after}, only {:?} went on",
-                started(self).await
-            );
+                .unwrap_or_default();
+            waiting.retain(|queue| !started.iter().any(|started| started == queue));
+        }
+        if !waiting.is_empty() {
+            let stall = format!("{waiting:?} started no task in {limit:?} after {after}");
             self.clients.journal().stalls.push(stall);
         }
-        wait
+        began.elapsed()
+    }
+
+    fn call_on(&mut self, queue: &'static str) {
+        while let Some(ended) = self.callers.try_join_next() {
+            ended.unwrap();
+        }
+        let (clients, mut rng) = (self.clients.clone(), self.rng.fork());
+        self.callers
+            .spawn(async move { clients.work(queue, &mut rng).await });
     }
 
     /// Keeps the fleet running until `is_over`, and returns whether that came about.
