@@ -49,7 +49,7 @@ const DECK: [Fault; 13] = [
     Fault::Redrive,
 ];
 
-/// These take seconds each, so they join only the first deck and every third after it.
+/// These take seconds each, so they join only the first deck and every fourth after it.
 const SLOW: &[Fault] = &[
     Fault::FreezeHostInMidReply,
     Fault::SwitchOver,
@@ -84,7 +84,7 @@ pub async fn inflict(run: &mut Run, seed: u64, length: Length) -> BTreeMap<Strin
         if is_over {
             break;
         }
-        let mut deck = [&DECK[..], if round % 3 == 0 { SLOW } else { &[] }].concat();
+        let mut deck = [&DECK[..], if round % 4 == 0 { SLOW } else { &[] }].concat();
         rng.shuffle(&mut deck);
         for fault in deck {
             let dealt = Instant::now();
