@@ -237,3 +237,6 @@ FOR EACH ROW EXECUTE FUNCTION turnwise.log_key_change();
 -- One row stands for the events of all the tasks that ended together. Publishing spreads it out.
 ALTER TABLE turnwise.unpublished_events ADD COLUMN task_ids bigint[], ADD COLUMN execution_ids uuid[];
 ALTER TABLE turnwise.unpublished_events ALTER task_ids SET STORAGE EXTERNAL, ALTER execution_ids SET STORAGE EXTERNAL;
+
+-- A host of release 0.1 would publish such a row as a single event. It names `id`, so this stops it.
+ALTER TABLE turnwise.unpublished_events RENAME id TO place;

@@ -3,11 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Paged, Request, last_of_full, page_size};
+use crate::model::REPLY_BYTES;
 use crate::model::{Hold, Selection, Task, TaskState};
 use crate::{Engine, Result};
-
-/// The payloads of one page of a list. A page always has one task, however large.
-const PAGE_BYTES: i64 = 64 << 20;
 
 /// Shows one task, live or retained.
 #[derive(Debug, Serialize, Deserialize)]
@@ -113,7 +111,7 @@ impl Request for ListTasks {
     async fn run(&self, engine: &Engine) -> Result<TaskPage> {
         let limit = page_size(self.limit)?;
         let page = self.filter().after(self.after.unwrap_or(0)).limit(limit);
-        let (tasks, is_cut) = engine.tasks_within(&page, PAGE_BYTES).await?;
+        let (tasks, is_cut) = engine.tasks_within(&page, REPLY_BYTES as i64).await?;
         let last = match is_cut {
             true => tasks.last(),
             false => last_of_full(&tasks, limit),

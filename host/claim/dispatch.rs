@@ -14,7 +14,7 @@ use crate::deploy::{Deployment, QueuePlan};
 use crate::model::{Claim, Controls, Filter, Lease, Task, Usage};
 use crate::policy::{Fairness, Guarded, MAX_ITEMS};
 use crate::store::{
-    Appetite, Closing, FirstRead, NewLease, Opened, Opening, Reach, RequestLeases, Store, Tx,
+    Appetite, Closing, FirstRead, NewLease, Opened, Opening, RequestLeases, Search, Store, Tx,
     execution_ids,
 };
 
@@ -157,7 +157,7 @@ impl Dispatch<'_> {
         let mut reads = Vec::new();
         for (filter, slots) in groups {
             reads.push(FirstRead {
-                reach: Reach {
+                search: Search {
                     queue,
                     filter,
                     by_age,
@@ -219,7 +219,7 @@ impl Dispatch<'_> {
         let mut view = View::new(&mut tx, &allowance, opening.by_age, careful);
         view.slots_left = claims.iter().map(|claim| claim.max as usize).sum();
         for (read, pages) in opening.reads.iter().zip(opened.pages) {
-            view.add(read.reach.filter, pages, &mut allowance);
+            view.add(read.search.filter, pages, &mut allowance);
         }
 
         // Each claim's leases, or `None` if it must be tried again.

@@ -223,7 +223,7 @@ impl Attendant {
                     if let Some(due_in) = dispatched.due_in.filter(|_| ran_dry) {
                         next_poll = next_poll.min(Instant::now() + due_in);
                     }
-                    line.settle(batch, dispatched);
+                    line.deliver(batch, dispatched);
                 }
                 Err(error) => batch.fail(error),
             }

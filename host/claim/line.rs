@@ -163,7 +163,7 @@ impl Line {
     }
 
     /// Answers those of a batch that got tasks or will not wait, and puts the others back in front.
-    pub fn settle(
+    pub fn deliver(
         &mut self,
         batch: Batch,
         Dispatched {

@@ -1,3 +1,6 @@
+/// The payloads that one claim or one page of a list returns. It returns one task, however large.
+pub(crate) const REPLY_BYTES: u64 = 64 << 20;
+
 /// The sizes past which input is refused. Start from [`Limits::default`] and change fields.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]

@@ -38,6 +38,7 @@ pub use key_case::KeyCase;
 pub(crate) use keys::CAPS;
 pub use keys::{KeyChange, KeySettings};
 pub use limits::Limits;
+pub(crate) use limits::REPLY_BYTES;
 pub use new_task::{Enqueued, NewTask, fields};
 pub use outcome::{Failure, Outcome};
 pub use payload::Payload;

@@ -90,9 +90,9 @@ pub(crate) struct LaneRow {
     pub tasks: Page<Queued>,
 }
 
-/// What the workers with one filter can reach of a queue.
+/// Which tasks a read looks for: those of one queue that one filter matches.
 #[derive(Clone, Copy)]
-pub(crate) struct Reach<'a> {
+pub(crate) struct Search<'a> {
     pub queue: &'a str,
     pub filter: &'a Filter,
     /// Whether an ordering policy decides.
@@ -116,7 +116,7 @@ pub(crate) struct Stretch {
     pub to: Position,
 }
 
-impl Reach<'_> {
+impl Search<'_> {
     fn bind(self, statement: Inline) -> Inline {
         statement
             .bind("queue", self.queue)
@@ -153,37 +153,37 @@ impl Reach<'_> {
 impl Tx<'_> {
     pub async fn read_line(
         &mut self,
-        reach: Reach<'_>,
+        search: Search<'_>,
         from: Option<Position>,
         wanted: usize,
     ) -> Result<Page<LineRow>> {
-        self.inline(reach.line(from, wanted), line).await
+        self.inline(search.line(from, wanted), line).await
     }
 
     pub async fn read_classes(
         &mut self,
-        reach: Reach<'_>,
+        search: Search<'_>,
         after: Option<&StoredClass>,
         appetite: Appetite,
     ) -> Result<Page<ClassRow>> {
-        let read = |rows: &[PgRow]| classes(rows, reach.by_age, appetite);
-        self.inline(reach.classes(after, appetite), read).await
+        let read = |rows: &[PgRow]| classes(rows, search.by_age, appetite);
+        self.inline(search.classes(after, appetite), read).await
     }
 
     /// A class's lanes from `from` on, with about the oldest `wanted` of their tasks.
     pub async fn read_lanes(
         &mut self,
-        reach: Reach<'_>,
+        search: Search<'_>,
         key: &str,
         from: Position,
         wanted: usize,
     ) -> Result<Page<LaneRow>> {
         let query = sql!("backlog/lanes")
-            .bind("queue", reach.queue)
-            .bind("types", &reach.filter.types)
-            .bind("capabilities", &reach.filter.capabilities)
-            .bind("by_age", reach.by_age)
-            .bind("now", reach.now)
+            .bind("queue", search.queue)
+            .bind("types", &search.filter.types)
+            .bind("capabilities", &search.filter.capabilities)
+            .bind("by_age", search.by_age)
+            .bind("now", search.now)
             .bind("key", key)
             .bind("tier", i16::from(from.priority))
             .bind("from_at", from.available_at)

@@ -10,7 +10,7 @@ use sqlx::postgres::PgRow;
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::backlog::{self, Address, Appetite, ClassRow, LineRow, Page, Reach};
+use super::backlog::{self, Address, Appetite, ClassRow, LineRow, Page, Search};
 use super::keys::layers;
 use super::rows::{column, count};
 use super::script::{Replies, Script, Slot, inline_sql};
@@ -31,7 +31,7 @@ pub(crate) struct Opening<'a> {
 }
 
 pub(crate) struct FirstRead<'a> {
-    pub reach: Reach<'a>,
+    pub search: Search<'a>,
     pub appetite: Appetite,
     pub line: bool,
     pub classes: bool,
@@ -300,14 +300,14 @@ impl Opening<'_> {
         )?;
         let mut reads = Vec::new();
         for &FirstRead {
-            reach,
+            search,
             appetite,
             line,
             classes,
         } in &self.reads
         {
-            let line = line.then(|| script.push(reach.line(None, appetite.tasks)));
-            let classes = classes.then(|| script.push(reach.classes(None, appetite)));
+            let line = line.then(|| script.push(search.line(None, appetite.tasks)));
+            let classes = classes.then(|| script.push(search.classes(None, appetite)));
             reads.push((line.transpose()?, classes.transpose()?));
         }
         let recall = || {

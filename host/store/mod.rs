@@ -68,7 +68,7 @@ use std::time::Duration;
 use sqlx::{AssertSqlSafe, PgPool};
 
 pub(crate) use backlog::{
-    Address, Appetite, ClassRow, KeyRow, LaneRow, LineRow, Page, Queued, Reach, StoredClass,
+    Address, Appetite, ClassRow, KeyRow, LaneRow, LineRow, Page, Queued, Search, StoredClass,
     Stretch,
 };
 pub(crate) use bindings::NewBinding;

@@ -14,6 +14,7 @@ mod released;
 mod restore;
 mod routes;
 mod serve;
+mod upgrade;
 mod workers;
 
 use std::process::{Command, ExitStatus};

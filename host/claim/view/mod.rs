@@ -18,11 +18,8 @@ use self::front::Front;
 pub(super) use self::turn::Served;
 use super::backlog::Allowance;
 use crate::model::backlog::{Charge, ClassId};
-use crate::model::{Filter, Timestamp};
+use crate::model::{Filter, REPLY_BYTES, Timestamp};
 use crate::store::{FirstPages, KeyRow, Tx};
-
-/// The payloads that one dispatch, and so one claim, returns. It returns one task in any case.
-const PAYLOAD_BYTES: u64 = 64 << 20;
 
 pub(super) struct View<'a> {
     tx: &'a mut Tx<'static>,
@@ -72,7 +69,7 @@ impl<'a> View<'a> {
             taken: HashSet::new(),
             settled: HashMap::new(),
             slots_left: 0,
-            bytes_left: PAYLOAD_BYTES,
+            bytes_left: REPLY_BYTES,
             chores: 0,
             careful,
             met_locked_task: false,

@@ -6,7 +6,7 @@ use super::lane::Lane;
 use crate::Result;
 use crate::claim::backlog::Allowance;
 use crate::model::backlog::Position;
-use crate::store::{Appetite, ClassRow, LineRow, Page, Reach};
+use crate::store::{Appetite, ClassRow, LineRow, Page, Search};
 
 /// Each further read is as large as all before it, up to this.
 const LARGEST_STEP: usize = 2000;
@@ -18,10 +18,10 @@ const MOST_CHORES: usize = 5000;
 /// A read also serves this many tasks of the claims still to come.
 const LOOK_AHEAD: usize = 64;
 
-/// The reach of a reader, which borrows only that part of the view.
-macro_rules! reach {
+/// A reader's search, which borrows only that part of the view.
+macro_rules! search {
     ($view:ident, $reader:ident) => {
-        Reach {
+        Search {
             queue: $view.queue,
             filter: &$view.readers[$reader].filter,
             by_age: $view.by_age,
@@ -41,7 +41,7 @@ impl View<'_> {
         let wanted = (wanted + self.look_ahead()).max(front.all().len().min(LARGEST_STEP));
         let page = self
             .tx
-            .read_line(reach!(self, reader), front.unread(), wanted)
+            .read_line(search!(self, reader), front.unread(), wanted)
             .await?;
         self.add_line(reader, page, allowance);
         Ok(())
@@ -68,7 +68,7 @@ impl View<'_> {
         let after = listed.last().map(|last| &last.stored);
         let page = self
             .tx
-            .read_classes(reach!(self, reader), after, appetite)
+            .read_classes(search!(self, reader), after, appetite)
             .await?;
         self.add_classes(reader, page, allowance);
         Ok(true)
@@ -127,7 +127,7 @@ impl View<'_> {
         let wanted = wanted.max(listed.lanes.len().min(LARGEST_STEP));
         let page = self
             .tx
-            .read_lanes(reach!(self, reader), &listed.stored.id.key, from, wanted)
+            .read_lanes(search!(self, reader), &listed.stored.id.key, from, wanted)
             .await?;
         self.readers[reader].classes.listed[class].add_lanes(page);
         Ok(())

@@ -83,7 +83,7 @@ $$;
 
 -- The addresses of the first `wanted` of those that are due and have one of `types` and no requirement
 -- outside `capabilities`; a null allows any. A class with many lanes is searched type by type.
-CREATE OR REPLACE FUNCTION turnwise.lanes_in_reach(
+CREATE OR REPLACE FUNCTION turnwise.matching_lanes(
     queue_name text, key text, tier smallint, types text[], capabilities text[],
     from_at timestamptz, from_id bigint, moment timestamptz, wanted integer
 ) RETURNS TABLE (lanes tid[]) LANGUAGE sql STABLE AS $$

@@ -1,5 +1,5 @@
--- The first `wanted` awake classes after a given one that are not held and have a lane in the
--- worker's reach, by pass or `by_age`: a row for each of their lanes that is read.
+-- The first `wanted` awake classes after a given one that are not held and have a lane that the
+-- worker's filter matches, by pass or `by_age`: a row for each of their lanes that is read.
 --
 -- The tasks that are read should fill `slots`. By pass, those go to the first `served` classes, in
 -- inverse proportion to their strides.
@@ -48,7 +48,7 @@ BEGIN
                 )
                 OFFSET 0
             ) AS c
-            CROSS JOIN LATERAL turnwise.lanes_in_reach(queue_name, c.class_key, tier, types, required, c.due_at, c.due_id, moment, most_lanes)
+            CROSS JOIN LATERAL turnwise.matching_lanes(queue_name, c.class_key, tier, types, required, c.due_at, c.due_id, moment, most_lanes)
             WHERE lanes IS NOT NULL OFFSET 0
         ) AS c
         WHERE tier >= coalesce(after_tier, 0) LIMIT wanted

@@ -20,7 +20,7 @@ CREATE OR REPLACE FUNCTION turnwise.read_tasks(
 $$;
 
 -- The first of the lanes at `addresses`, with enough of their tasks for the oldest `wanted`. The list came
--- from `lanes_in_reach`, which was asked for `listed`.
+-- from `matching_lanes`, which was asked for `listed`.
 CREATE OR REPLACE FUNCTION turnwise.read_lanes(addresses tid[], listed integer, capabilities text[], moment timestamptz, wanted integer)
 RETURNS TABLE (
     lane text, type text, capable boolean, head_at timestamptz, head_id bigint, lanes_ended boolean, tasks text, tasks_ended boolean

@@ -1,7 +1,7 @@
 WITH oldest AS (
     SELECT address, sum(events) OVER (ROWS UNBOUNDED PRECEDING) - events AS earlier_events
     FROM (
-        SELECT ctid AS address, coalesce(cardinality(task_ids), 1) AS events FROM turnwise.unpublished_events ORDER BY id LIMIT @limit
+        SELECT ctid AS address, coalesce(cardinality(task_ids), 1) AS events FROM turnwise.unpublished_events ORDER BY place LIMIT @limit
     ) AS rows
 ), committed AS (
     DELETE FROM turnwise.unpublished_events
@@ -10,5 +10,5 @@ WITH oldest AS (
 )
 INSERT INTO turnwise.events (at, task_id, execution_id, kind, queue, reason)
 SELECT at, each.task_id, each.execution_id, kind, queue, reason
-FROM (SELECT * FROM committed ORDER BY id OFFSET 0) AS c
+FROM (SELECT * FROM committed ORDER BY place OFFSET 0) AS c
 CROSS JOIN LATERAL unnest(coalesce(task_ids, ARRAY[c.task_id]), coalesce(execution_ids, ARRAY[c.execution_id])) AS each (task_id, execution_id)
