@@ -28,8 +28,17 @@ CREATE FUNCTION public.mislay_tasks() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM turnwise.tasks
     WHERE id = (SELECT id FROM turnwise.tasks WHERE state = 'ready' LIMIT 1 FOR UPDATE SKIP LOCKED);
-    UPDATE turnwise.tasks SET state = 'ready', lease_expires_at = NULL
-    WHERE id = (SELECT id FROM turnwise.tasks WHERE state = 'leased' LIMIT 1 FOR UPDATE SKIP LOCKED);
+    WITH taken AS (
+        UPDATE turnwise.tasks SET state = 'ready', lease_expires_at = NULL
+        WHERE id = (SELECT id FROM turnwise.tasks WHERE state = 'leased' LIMIT 1 FOR UPDATE SKIP LOCKED)
+        RETURNING *
+    ), marked AS (
+        -- Or no claim would find it again, and the run would only stall.
+        INSERT INTO turnwise.markers (queue, priority, class_key, type, requires, flow, available_at, task_id, announce)
+        SELECT queue, priority, class_key, type, requires, flow, available_at, id, true FROM taken
+    )
+    INSERT INTO turnwise.reports (at, queue, priority, class_key, running_change, executions, failures, run_us)
+    SELECT now(), queue, priority, class_key, -1, 0, 0, 0 FROM taken;
     RETURN NULL;
 END $$;
 
