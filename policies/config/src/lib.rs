@@ -2,6 +2,8 @@
 //!
 //! It uses miniserde, because serde_json would be most of each component.
 
+pub mod memo;
+
 use std::ops::RangeInclusive;
 
 use miniserde::json::{self, Number, Object, Value};
@@ -26,6 +28,27 @@ impl Config {
         }
     }
 
+    /// Reads a key's attributes. They serve other policies too, so nothing in them is refused.
+    pub fn attributes(json: &str) -> Self {
+        match json::from_str(json) {
+            Ok(Value::Object(fields)) => Self(fields),
+            _ => Self(Object::new()),
+        }
+    }
+
+    /// The names of its fields, in order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    /// An object, with any fields.
+    pub fn object(&self, name: &str) -> Result<Option<Self>, String> {
+        self.field(name, "an object", |value| match value {
+            Value::Object(fields) => Some(Self(fields.clone())),
+            _ => None,
+        })
+    }
+
     /// Whether the field is an explicit `null`.
     pub fn is_null(&self, name: &str) -> bool {
         matches!(self.0.get(name), Some(Value::Null))
@@ -46,10 +69,18 @@ impl Config {
 
     /// A number from 0 to 1.
     pub fn fraction(&self, name: &str) -> Result<Option<f64>, String> {
-        self.field(name, "a number from 0 to 1", |value| match *value {
-            Value::Number(Number::U64(whole @ 0..=1)) => Some(whole as f64),
-            Value::Number(Number::F64(fraction @ 0.0..=1.0)) => Some(fraction),
-            _ => None,
+        self.number(name, 1)
+    }
+
+    /// A number from 0 to `most`.
+    pub fn number(&self, name: &str, most: u32) -> Result<Option<f64>, String> {
+        self.field(name, &format!("a number from 0 to {most}"), |value| {
+            let number = match *value {
+                Value::Number(Number::U64(whole)) => whole as f64,
+                Value::Number(Number::F64(number)) => number,
+                _ => return None,
+            };
+            (0.0..=f64::from(most)).contains(&number).then_some(number)
         })
     }
 

@@ -1,5 +1,6 @@
 //! Stride scheduling: each slot goes to the class with the lowest pass, and moves that pass on by
-//! the task's cost over the class's weight.
+//! the task's cost over the class's weight. By time, a class that already holds its part of the
+//! workers goes last, since what its running tasks will cost is not known yet.
 //!
 //! Its weakness: it divides a claim among the `breadth` least-served classes only, so with more
 //! classes than that, one can run about `slots / breadth` tasks ahead of its share. By time, it
@@ -63,11 +64,16 @@ impl setup::Guest for FairShare {
 
 impl sharing::Guest for FairShare {
     fn breadth(slots: u32) -> u32 {
-        BREADTH.get().unwrap_or(slots.clamp(1, MAX_DEFAULT_BREADTH))
+        BREADTH.get().unwrap_or(match BY.get() {
+            By::Tasks => slots.clamp(1, MAX_DEFAULT_BREADTH),
+            // Even one slot needs someone else to go to.
+            By::Time => MAX_DEFAULT_BREADTH,
+        })
     }
 
     fn share(round: Round) -> Vec<Grant> {
         let usual_run_us = usual_run_us(&round.classes);
+        let is_ahead = holds_its_part(&round);
         let mut grants = Vec::with_capacity(round.classes.len());
         let mut line = BinaryHeap::with_capacity(round.classes.len());
         for (index, class) in round.classes.iter().enumerate() {
@@ -78,7 +84,7 @@ impl sharing::Guest for FairShare {
                 stride,
             });
             if class.room > 0 {
-                line.push(Reverse((class.pass, index)));
+                line.push(Reverse((is_ahead(class, 0), class.pass, index)));
             }
         }
 
@@ -86,17 +92,31 @@ impl sharing::Guest for FairShare {
             let Some(mut least_served) = line.peek_mut() else {
                 break;
             };
-            let Reverse((pass, index)) = *least_served;
-            let grant = &mut grants[index];
+            let Reverse((_, pass, index)) = *least_served;
+            let (class, grant) = (&round.classes[index], &mut grants[index]);
             grant.tasks += 1;
-            if grant.tasks < round.classes[index].room {
-                *least_served = Reverse((pass.saturating_add(grant.stride), index));
+            if grant.tasks < class.room {
+                let pass = pass.saturating_add(grant.stride);
+                *least_served = Reverse((is_ahead(class, grant.tasks), pass, index));
             } else {
                 PeekMut::pop(least_served);
             }
         }
         grants.retain(|grant| grant.tasks > 0);
         grants
+    }
+}
+
+/// By time: whether a class, with so many more tasks, runs at least its weight's part of all that will run.
+fn holds_its_part(round: &Round) -> impl Fn(&Class, u32) -> bool {
+    let sum = |field: fn(&Class) -> u64| round.classes.iter().map(field).sum::<u64>();
+    let workers = sum(|class| class.running.into()) + u64::from(round.slots);
+    let weights = sum(|class| class.weight.into());
+    let by_time = matches!(BY.get(), By::Time);
+    move |class, more| {
+        by_time
+            && (u64::from(class.running) + u64::from(more)) * weights
+                >= workers * u64::from(class.weight)
     }
 }
 

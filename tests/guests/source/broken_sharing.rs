@@ -26,6 +26,7 @@ impl setup::Guest for Broken {
             "zero-stride",
             "huge-stride",
             "starve",
+            "shun-failures",
         ];
         test_guests::choose(&Config::parse(&json, &["fault"])?, &own)
     }
@@ -63,6 +64,13 @@ impl sharing::Guest for Broken {
                     .zip(&round.classes)
                     .min_by_key(|(_, class)| &class.key);
                 grant.class = favourite.map_or(0, |(index, _)| index);
+            }
+            "shun-failures" => {
+                let healthy = round
+                    .classes
+                    .iter()
+                    .position(|class| class.failure_rate <= 0.5);
+                grant.class = healthy.unwrap_or(0) as u32;
             }
             _ => {}
         }
