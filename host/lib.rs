@@ -37,6 +37,7 @@ mod deploy;
 mod engine;
 mod error;
 mod failure_log;
+mod govern;
 mod health;
 #[cfg(feature = "http")]
 pub mod http;
@@ -50,17 +51,18 @@ pub mod simulate;
 mod store;
 pub mod testing;
 mod upkeep;
+mod watchdog;
 pub mod worker;
 
 pub use deploy::Manifest;
 pub use engine::{Engine, EngineBuilder};
 pub use error::{Error, Result};
 pub use model::{
-    Binding, BindingAction, Change, Check, Claim, ClassStatus, DEFAULT_CLASS, DEFAULT_QUEUE,
-    DeploymentSetting, DeploymentSettings, Enqueued, Event, EventKind, Failure, Health, Hold,
-    HostPolicy, Invalid, KeyCase, KeyChange, KeySettings, Lease, Limits, NewTask, Outcome, Payload,
-    PolicySlot, PolicySource, QueueStatus, Rate, ScanReport, Selection, Task, TaskRecord,
-    TaskState, Timestamp, parse_duration, parse_time,
+    Binding, BindingAction, Change, Check, Claim, ClassStatus, Completion, DEFAULT_CLASS,
+    DEFAULT_QUEUE, DeploymentSetting, DeploymentSettings, Enqueued, Event, EventKind, Failure,
+    Health, Hold, HostPolicy, Invalid, KeyCase, KeyChange, KeySettings, Lease, Limits, NewTask,
+    Outcome, Payload, PolicySlot, PolicySource, QueueStatus, Rate, ScanReport, Selection,
+    StallCause, Task, TaskRecord, TaskState, Timestamp, parse_duration, parse_time,
 };
 // For the binary, which is a crate of its own. They are no part of the API.
 #[doc(hidden)]

@@ -74,8 +74,8 @@ impl ManualClock {
                         drained.failed += 1;
                         drained.parked += u32::from(state == TaskState::Parked);
                     }
-                    Some(Outcome::Complete) => {
-                        engine.complete(lease).await?;
+                    Some(done @ (Outcome::Complete | Outcome::CompleteWith(_))) => {
+                        engine.record(&[(lease, done)]).await?.remove(0)?;
                         drained.completed += 1;
                     }
                     None => drained.completed += 1,

@@ -78,6 +78,9 @@ pub(crate) async fn tidy(store: &Store, queue: &str) -> Result<bool> {
             queue,
             "mended the count of running tasks; were leased tasks changed by hand?"
         );
+        let mut tx = store.begin_tidying(queue).await?;
+        tx.recount_types(queue).await?;
+        tx.commit().await?;
     }
     Ok(tidied.more)
 }

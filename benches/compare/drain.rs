@@ -6,6 +6,8 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::Args;
 use serde_json::Value;
+use turnwise::policy::Builtin;
+use turnwise::{KeyChange, Manifest, Payload};
 
 use crate::backlog::{self, Backlog, Timed};
 use crate::fixture;
@@ -21,6 +23,12 @@ pub struct Drain {
     backlog: Backlog,
     #[command(flatten)]
     workers: Workers,
+    /// Give every other key a quota of nothing, in its attributes
+    #[arg(long)]
+    quotas: bool,
+    /// Bind the governor `metered`, which holds those keys and prices the others
+    #[arg(long)]
+    governed: bool,
 }
 
 impl Drain {
@@ -39,6 +47,22 @@ impl Drain {
         let began = Instant::now();
         producer.upkeep().await?;
         let fold = began.elapsed();
+        if self.quotas {
+            let nothing = Payload::from_json(r#"{"quota": 0}"#)?;
+            let quota = |key| KeyChange::new(format!("tenant-{key}")).attributes(nothing.clone());
+            producer
+                .apply(
+                    &(0..keys)
+                        .step_by(2)
+                        .map(quota)
+                        .fold(Manifest::new(), Manifest::key),
+                )
+                .await?;
+        }
+        if self.governed {
+            producer.use_policy(Builtin::Metered).await?;
+            producer.govern().await?;
+        }
         fixture::settle(&producer).await?;
 
         let ledger = Ledger::default();

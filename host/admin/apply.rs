@@ -36,12 +36,14 @@ impl Request for Apply {
 
     async fn run(&self, engine: &Engine) -> Result<Applied> {
         let file = ManifestFile::parse(&self.file)?;
-        let mut manifest = Manifest::new().prune(self.prune);
+        let mut manifest = file
+            .keys
+            .into_iter()
+            .fold(Manifest::new().prune(self.prune), Manifest::key);
         for entry in &file.policies {
-            let source = self.checked(entry, engine).await;
+            let source = self.checked(entry, &manifest, engine).await;
             manifest = manifest.policy(source.map_err(|error| blame(entry, error))?);
         }
-        let manifest = file.keys.into_iter().fold(manifest, Manifest::key);
         let manifest = file.settings.into_iter().fold(manifest, Manifest::setting);
         let changes = match self.dry_run {
             true => engine.diff(&manifest).await?,
@@ -53,16 +55,23 @@ impl Request for Apply {
 
 impl Apply {
     /// Checks a policy as [`UsePolicy`](super::UsePolicy) does, and that it is in the right table.
-    async fn checked(&self, entry: &PolicyEntry, engine: &Engine) -> Result<PolicySource> {
+    async fn checked(
+        &self,
+        entry: &PolicyEntry,
+        manifest: &Manifest,
+        engine: &Engine,
+    ) -> Result<PolicySource> {
         let upload = self.components.get(&entry.policy);
         let source = policies::source(&entry.policy, upload, entry.queue.clone(), &entry.config)?;
-        let component = engine.compile(&source).await?;
-        if component.interface().slot() != entry.slot {
+        let source = PolicySource {
+            max_stall: entry.max_stall,
+            ..source
+        };
+        if engine.deployment().slot_of(&source, manifest).await? != entry.slot {
             let problem = format!("{} is not a {} policy", source.name, entry.slot);
             return Err(Invalid::new("policy", problem).into());
         }
-        policies::check_quickly(&component, &source).await?;
-        Ok(source)
+        Ok(source.unchecked())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::time::Duration;
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
@@ -10,6 +11,7 @@ use toml::{Spanned, Value};
 use super::policies::empty_config;
 use super::{SetKey, parse};
 use crate::model::{DeploymentSetting, Invalid, KeyChange, Payload, PolicySlot, Rate};
+use crate::parse_duration;
 
 /// An apply file whose values have been checked. The policies that it names have not.
 #[derive(Debug, Default)]
@@ -22,7 +24,7 @@ pub struct ManifestFile {
     pub settings: Vec<DeploymentSetting>,
 }
 
-/// A `fairness` or `retry` table.
+/// A `fairness` or `retry` table, or one of `governors`.
 #[derive(Debug)]
 pub struct PolicyEntry {
     /// Where the table starts, from 1.
@@ -32,6 +34,7 @@ pub struct PolicyEntry {
     pub(super) slot: PolicySlot,
     pub(super) queue: Option<String>,
     pub(super) config: Payload,
+    pub(super) max_stall: Option<Duration>,
 }
 
 /// The whole file, or one queue's part of it.
@@ -40,6 +43,8 @@ pub struct PolicyEntry {
 struct Section {
     fairness: Option<Spanned<Policy>>,
     retry: Option<Spanned<Policy>>,
+    #[serde(default)]
+    governors: Vec<Spanned<Policy>>,
     #[serde(default)]
     keys: BTreeMap<Spanned<String>, Key>,
     #[serde(default)]
@@ -54,6 +59,8 @@ struct Policy {
     policy: String,
     #[serde(default, deserialize_with = "json")]
     config: Option<Payload>,
+    #[serde(default, deserialize_with = "max_stall")]
+    max_stall: Option<Duration>,
 }
 
 #[derive(Deserialize)]
@@ -103,18 +110,28 @@ impl ManifestFile {
         queue: Option<String>,
         lines: &Lines,
     ) -> Result<(), Invalid> {
-        for (slot, table) in [
-            (PolicySlot::Fairness, section.fairness),
-            (PolicySlot::Retry, section.retry),
-        ] {
-            let Some(table) = table else { continue };
-            let (line, Policy { policy, config }) = (lines.of(&table), table.into_inner());
+        let fairness = section.fairness.map(|table| (PolicySlot::Fairness, table));
+        let retry = section.retry.map(|table| (PolicySlot::Retry, table));
+        let governors = section
+            .governors
+            .into_iter()
+            .map(|table| (PolicySlot::Governor, table));
+        for (slot, table) in fairness.into_iter().chain(retry).chain(governors) {
+            let (
+                line,
+                Policy {
+                    policy,
+                    config,
+                    max_stall,
+                },
+            ) = (lines.of(&table), table.into_inner());
             self.policies.push(PolicyEntry {
                 line,
                 policy,
                 slot,
                 queue: queue.clone(),
                 config: config.unwrap_or_else(empty_config),
+                max_stall,
             });
         }
         for (name, key) in section.keys {
@@ -167,7 +184,11 @@ fn rate<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Option<Rate>>, D::
     like_a_flag(value, parse::rate)
 }
 
-/// Reads a value as `key set` reads the flag of the same name.
+fn max_stall<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Duration>, D::Error> {
+    like_a_flag(value, |text| parse_duration("max_stall", text))
+}
+
+/// Reads a value as a command reads the flag of the same name.
 fn like_a_flag<'de, D: Deserializer<'de>, T>(
     value: D,
     parse: fn(&str) -> Result<T, Invalid>,

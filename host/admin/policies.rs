@@ -1,13 +1,13 @@
 //! Binding policies, taking them back, and their history.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Paged, Request, last_of_full, page_size};
 use crate::model::{Binding, HostPolicy, Invalid, Payload, PolicySlot, PolicySource};
-use crate::policy::check::{self, Depth, Options};
-use crate::policy::{Builtin, Component};
+use crate::policy::Builtin;
 use crate::{Engine, Result};
 
 /// Binds a policy on every host.
@@ -23,7 +23,9 @@ pub struct UsePolicy {
     /// Default: `{}`.
     #[serde(default = "empty_config")]
     pub config: Payload,
-    /// Binds it even if it faults on generated inputs.
+    /// For how many seconds it may keep a key from starting. Default: the deployment's `max_stall`.
+    pub max_stall_s: Option<u64>,
+    /// Binds it even if it faults on generated inputs or the keys' attributes.
     #[serde(default)]
     pub no_check: bool,
 }
@@ -45,10 +47,14 @@ impl Request for UsePolicy {
     async fn run(&self, engine: &Engine) -> Result<Binding> {
         let upload = self.component.as_ref();
         let source = source(&self.policy, upload, self.queue.clone(), &self.config)?;
-        if !self.no_check {
-            check_quickly(&engine.compile(&source).await?, &source).await?;
-        }
-        engine.use_policy(source).await
+        let max_stall = self.max_stall_s.map(Duration::from_secs);
+        engine
+            .use_policy(PolicySource {
+                max_stall,
+                checked: !self.no_check,
+                ..source
+            })
+            .await
     }
 }
 
@@ -78,16 +84,6 @@ pub(super) fn source(
     })
 }
 
-/// Refuses a policy that faults in the quick form of `policy check`.
-pub(super) async fn check_quickly(component: &Component, source: &PolicySource) -> Result<()> {
-    let findings = check::run(component, &source.config, &Options::new(Depth::Quick)).await?;
-    let Some(fault) = findings.faults.first() else {
-        return Ok(());
-    };
-    let problem = format!("{fault}; `turnwise policy check` shows the input");
-    Err(Invalid::new("policy", problem).into())
-}
-
 mod base64_text {
     use std::sync::Arc;
 
@@ -110,6 +106,8 @@ mod base64_text {
 pub struct RollBackPolicy {
     /// Which policy.
     pub slot: PolicySlot,
+    /// Which governor, if there are several.
+    pub governor: Option<String>,
     /// This queue's own. Default: the deployment's.
     pub queue: Option<String>,
 }
@@ -119,7 +117,8 @@ impl Request for RollBackPolicy {
 
     async fn run(&self, engine: &Engine) -> Result<Binding> {
         engine
-            .rollback_policy(self.slot, self.queue.as_deref())
+            .deployment()
+            .roll_back(self.queue.as_deref(), self.slot, self.governor.as_deref())
             .await
     }
 }
@@ -130,6 +129,8 @@ impl Request for RollBackPolicy {
 pub struct UnbindPolicy {
     /// Which policy.
     pub slot: PolicySlot,
+    /// Which governor, if there are several.
+    pub governor: Option<String>,
     /// This queue's own. Default: the deployment's.
     pub queue: Option<String>,
 }
@@ -138,7 +139,10 @@ impl Request for UnbindPolicy {
     type Reply = Binding;
 
     async fn run(&self, engine: &Engine) -> Result<Binding> {
-        engine.unbind_policy(self.slot, self.queue.as_deref()).await
+        engine
+            .deployment()
+            .unbind(self.queue.as_deref(), self.slot, self.governor.as_deref())
+            .await
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
+use super::Allowance;
 use crate::Result;
-use crate::model::backlog::{Charge, Class, ClassId, Position, Ready, Want};
-use crate::model::{Controls, Timestamp, Usage};
+use crate::model::backlog::{Among, Charge, Class, ClassId, Head, Position, Ready, Want};
 
 /// The due tasks of one queue that are of the worker's types, for the length of one claim.
 ///
@@ -33,12 +33,22 @@ pub(crate) trait Backlog {
     async fn least_served(
         &mut self,
         allowance: &mut Allowance<'_>,
+        among: Among,
         left: &HashSet<ClassId>,
         limit: usize,
     ) -> Result<Vec<Class>>;
 
-    /// For each of `wants`, the class's oldest tasks that the worker is capable of, in order.
-    async fn heads(&mut self, wants: &[Want<'_>]) -> Result<Vec<Vec<Position>>>;
+    /// For each of `wants`, the class's oldest tasks that the worker is capable of and whose types are
+    /// not closed, in order. `among` is that with which the classes were found.
+    async fn heads(
+        &mut self,
+        allowance: &Allowance<'_>,
+        among: Among,
+        wants: &[Want<'_>],
+    ) -> Result<Vec<Vec<Head>>>;
+
+    /// The tasks that the watchdog wants started, the longest stalled first.
+    async fn overdue(&mut self, allowance: &mut Allowance<'_>) -> Result<Vec<Ready>>;
 
     /// Leases what it can of `ids`, which this claim has read. Someone may hold a task locked, or
     /// the hosting server refuse it.
@@ -50,28 +60,5 @@ pub(crate) trait Backlog {
     /// Whether the claim must end with what it has, though the queue may have more.
     fn is_cut_short(&self) -> bool {
         false
-    }
-}
-
-/// What the host's controls let claims take.
-pub(crate) struct Allowance<'a> {
-    pub queue: &'a str,
-    pub now: Timestamp,
-    pub controls: Controls,
-    pub usage: Usage,
-}
-
-impl Allowance<'_> {
-    pub fn room(&self, key: &str) -> u32 {
-        self.controls.room(key, &self.usage, self.now)
-    }
-
-    pub fn spend(&mut self, key: &str) {
-        self.controls.spend(key, &mut self.usage, self.now);
-    }
-
-    /// The operator's weight for the key, else the one that its task asks for.
-    pub fn weight(&self, key: &str, asked: u16) -> u16 {
-        self.controls.of(key).weight.unwrap_or(asked)
     }
 }

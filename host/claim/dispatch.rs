@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::backlog::Allowance;
+use super::Allowance;
 use super::review::{passes_are_high, review_keys};
 use super::view::{Served, View};
 use crate::Result;
 use crate::deploy::{Deployment, QueuePlan};
-use crate::model::{Claim, Controls, Filter, Lease, Task, Usage};
+use crate::model::backlog::Among;
+use crate::model::{Claim, Controls, Filter, Lease, Task, Timestamp, Usage};
 use crate::policy::{Fairness, Guarded, MAX_ITEMS};
 use crate::store::{
     Appetite, Closing, FirstRead, NewLease, Opened, Opening, RequestLeases, Search, Store, Tx,
@@ -24,7 +25,10 @@ const BURST_PAGE: usize = 2000;
 /// After this many dispatches that read lane by lane, one tries the quicker way again.
 const RETRY_LINE_AFTER: u32 = 16;
 
-/// What one dispatch on a queue tells the next. It saves round trips, and changes no result.
+/// After a look for overdue tasks that none of its workers could take, a host does not look for this long.
+const OVERDUE_PAUSE: Duration = Duration::from_secs(1);
+
+/// What one dispatch on a queue tells the next, to save round trips.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Hints {
     /// The last one leased at most one task, so there may be no choice to make.
@@ -37,6 +41,8 @@ pub(super) struct Hints {
     starved: bool,
     /// The tasks that were asked for by claims that joined it while it waited for the lock.
     late_slots: usize,
+    /// When it is next worth looking for overdue tasks.
+    overdue_at: Option<Timestamp>,
 }
 
 #[derive(Debug)]
@@ -71,7 +77,7 @@ impl Dispatch<'_> {
     /// `None` if that takes a full dispatch.
     pub async fn without_choice(&mut self, claims: &[Arc<Claim>]) -> Result<Option<Dispatched>> {
         let plan = self.deployment.plan(self.queue).await?;
-        if plan.paused {
+        if plan.paused || !plan.governors.is_empty() {
             return Ok(None);
         }
         let sharing = (plan.policy.fairness() == Fairness::Sharing).then_some(plan.policy.revision);
@@ -161,6 +167,7 @@ impl Dispatch<'_> {
                     queue,
                     filter,
                     by_age,
+                    among: Among::All,
                     now: None,
                 },
                 appetite: appetite(policy, by_age, &slots, self.hints.late_slots).await?,
@@ -213,10 +220,13 @@ impl Dispatch<'_> {
             now,
             controls: Controls::resolve(opened.defaults),
             usage: Usage::default(),
+            rulings: opened.rulings,
         };
+        let stored_tiers = tiers.clone();
         // A check may take long, so the tasks that it allows are locked at once.
         let careful = self.hints.careful || claims[0].eligibility.is_some();
         let mut view = View::new(&mut tx, &allowance, opening.by_age, careful);
+        view.has_overdue = opened.has_overdue && self.hints.overdue_at <= Some(now);
         view.slots_left = claims.iter().map(|claim| claim.max as usize).sum();
         for (read, pages) in opening.reads.iter().zip(opened.pages) {
             view.add(read.search.filter, pages, &mut allowance);
@@ -266,12 +276,15 @@ impl Dispatch<'_> {
             });
         }
 
-        let mut decisions = view.decisions(&allowance, tiers);
+        let mut decisions = view.decisions(&allowance, (tiers != stored_tiers).then_some(tiers));
         decisions.requests = requests;
         self.hints.obstructed = match opening.by_age && view.was_obstructed(&allowance) {
             true => self.hints.obstructed % RETRY_LINE_AFTER + 1,
             false => 0,
         };
+        if view.looked_in_vain() {
+            self.hints.overdue_at = Some(now + OVERDUE_PAUSE);
+        }
         self.hints.starved = in_burst && !ran_dry.is_empty();
         self.hints.quiet = leases.len() <= 1;
         self.hints.careful = view.met_locked_task;
@@ -359,7 +372,15 @@ async fn review(
     if opened.needs_review {
         review_keys(tx, opening.queue).await?;
     }
-    if resets_passes || opened.needs_review {
+    let appoints = opened
+        .governors
+        .as_ref()
+        .is_some_and(|stored| *stored != plan.governors);
+    if appoints {
+        tx.appoint_governors(opening.queue, &plan.governors, plan.revision)
+            .await?;
+    }
+    if resets_passes || opened.needs_review || appoints {
         return Ok(tx.reopen_dispatch(opening).await?);
     }
     Ok(opened)

@@ -5,17 +5,21 @@
 //! round trip. Each claim in turn is then decided against the view, in memory, as though the ones
 //! before it had committed. A second round trip writes all their leases.
 //!
-//! [`ordering`] and [`sharing`] decide, against any [`Backlog`](backlog::Backlog): a view, or the
+//! The deciding code, [`decide()`], runs against any [`Backlog`](backlog::Backlog): a view, or the
 //! simulator's queue.
 
+mod allowance;
 pub(crate) mod backlog;
+mod decide;
 mod dispatch;
 mod dispatcher;
 mod line;
-pub(crate) mod ordering;
+mod ordering;
 pub(crate) mod review;
-pub(crate) mod sharing;
+mod sharing;
 mod view;
 
+pub(crate) use allowance::Allowance;
+pub(crate) use decide::decide;
 pub(crate) use dispatcher::{Dispatcher, Ticket};
 pub(crate) use line::Attempt;

@@ -3,7 +3,8 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::backlog::{Allowance, Backlog};
+use super::Allowance;
+use super::backlog::Backlog;
 use crate::Result;
 use crate::model::backlog::{Position, Ready};
 use crate::model::duration::unix_millis;
@@ -68,7 +69,7 @@ pub(crate) async fn claim(
             .iter()
             .filter(|task| taken.contains(&task.position.id))
         {
-            allowance.spend(&task.key);
+            allowance.spend(&task.key, None);
             leased.push(task.position.id);
         }
     }

@@ -77,7 +77,7 @@ enum Command {
     /// Lease tasks, in the order in which to start them
     Claim(claim::ClaimArgs),
     /// Mark claimed tasks done
-    Complete(outcome::LeaseArgs),
+    Complete(outcome::EndArgs),
     /// Report that claimed tasks failed
     Fail(outcome::FailArgs),
     /// Give claimed tasks back, with no attempt spent
@@ -134,7 +134,7 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
         Command::Enqueue(args) => enqueue::run(args, globals).await,
         Command::Work(args) => work::run(args, globals).await,
         Command::Claim(args) => claim::run(args, globals).await,
-        Command::Complete(args) => outcome::record(args, Outcome::Complete, globals).await,
+        Command::Complete(args) => outcome::complete(args, globals).await,
         Command::Fail(args) => outcome::fail(args, globals).await,
         Command::Release(args) => outcome::record(args, Outcome::Release, globals).await,
         Command::Heartbeat(args) => outcome::heartbeat(args, globals).await,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Args;
 use serde::Deserialize;
-use turnwise::{Failure, Lease, Outcome, Task, TaskState};
+use turnwise::{Completion, Failure, Lease, Outcome, Task, TaskState};
 use uuid::Uuid;
 
 use super::input::{Kind, Records};
@@ -27,9 +27,18 @@ pub struct LeaseArgs {
 }
 
 #[derive(Args)]
-pub struct FailArgs {
+pub struct EndArgs {
     #[command(flatten)]
     leases: LeaseArgs,
+    /// What each execution cost, in a unit of your own, for governors [default: 1]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    cost: Option<String>,
+}
+
+#[derive(Args)]
+pub struct FailArgs {
+    #[command(flatten)]
+    end: EndArgs,
     /// What went wrong
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     error: OsString,
@@ -67,16 +76,26 @@ pub async fn record(args: LeaseArgs, outcome: Outcome, globals: &Globals) -> Res
     print(results, globals.output)
 }
 
+pub async fn complete(args: EndArgs, globals: &Globals) -> Result<()> {
+    let completion = args
+        .cost
+        .map_or_else(Completion::new, |cost| Completion::new().cost_text(&cost));
+    record(args.leases, Outcome::CompleteWith(completion), globals).await
+}
+
 pub async fn fail(args: FailArgs, globals: &Globals) -> Result<()> {
     let mut failure =
         Failure::new(args.error.to_string_lossy()).kind(args.error_kind.unwrap_or_default());
     if let Some(delay) = args.retry_after {
         failure = failure.retry_after_text(&delay);
     }
+    if let Some(cost) = args.end.cost {
+        failure = failure.cost_text(&cost);
+    }
     if args.permanent {
         failure = failure.permanent();
     }
-    record(args.leases, Outcome::Fail(failure), globals).await
+    record(args.end.leases, Outcome::Fail(failure), globals).await
 }
 
 pub async fn heartbeat(args: HeartbeatArgs, globals: &Globals) -> Result<()> {

@@ -25,6 +25,8 @@ pub async fn run(args: ScanArgs, globals: &Globals) -> Result<()> {
     }
     let report = engine.scan().await?;
     engine.upkeep().await?;
+    engine.govern().await?;
+    engine.watch_for_stalls().await?;
     let ScanReport {
         visited,
         offered,

@@ -55,6 +55,14 @@ pub async fn run(args: StatusArgs, globals: &Globals) -> Result<()> {
             cell(class.oldest_wait_s.map(values::seconds)),
         ]
     })?;
+    for class in &classes {
+        if let Some(reasons) = &class.governed {
+            output.text(format_args!(
+                "Governed: {} on {}, by {reasons}",
+                class.fairness_key, class.queue
+            ))?;
+        }
+    }
     listing.finish(classes.len())
 }
 

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::bind::{self, Vetted};
-use super::{Deployment, settings, summarize};
+use super::snapshot::Scope;
+use super::vet::Vetted;
+use super::{Deployment, bind, governors, settings, summarize};
 use crate::Result;
 use crate::model::text::short_digest;
 use crate::model::{
@@ -58,6 +59,10 @@ impl Manifest {
         &self.keys
     }
 
+    pub(super) fn prunes(&self) -> bool {
+        self.prune
+    }
+
     /// Its keys as they will be stored: under its own `key_case` if it has one, or else under `stored`.
     fn checked_keys(&self, stored: KeyCase) -> Result<Vec<KeyChange>, Invalid> {
         let own = self.settings.iter().find_map(DeploymentSetting::key_case);
@@ -80,20 +85,20 @@ impl Deployment {
     pub async fn apply(&self, manifest: &Manifest, commit: bool) -> Result<Vec<Change>> {
         let (mut policies, mut slots) = (Vec::new(), HashSet::new());
         for source in &manifest.policies {
-            let vetted = self.vet(source).await?;
-            if !slots.insert((&source.queue, vetted.slot)) {
-                return Err(Invalid::expected(
-                    "policy",
-                    format_args!("the only {} policy of its queue", vetted.slot),
-                    &source.name,
-                )
-                .into());
+            let vetted = self.vet(source, manifest).await?;
+            if !slots.insert(vetted.scope.clone()) {
+                let allowed = match vetted.scope.governor {
+                    Some(_) => "the only governor of that name on its queue".to_owned(),
+                    None => format!("the only {} policy of its queue", vetted.scope.slot),
+                };
+                return Err(Invalid::expected("policy", allowed, &source.name).into());
             }
             policies.push(vetted);
         }
         let mut tx = self.store.begin_change().await?;
         let keys = manifest.checked_keys(tx.settings().await?.key_case)?;
         let mut changes = apply_policies(&mut tx, &policies, manifest.prune).await?;
+        governors::check_bound(&mut tx, policies.iter().map(|policy| &policy.scope)).await?;
         changes.extend(apply_keys(&mut tx, &keys, manifest.prune).await?);
         for setting in &manifest.settings {
             changes.extend(settings::set(&mut tx, setting).await?);
@@ -114,7 +119,7 @@ async fn apply_policies(
     let bindings = tx.current_bindings().await?;
     let mut unnamed: BTreeMap<_, _> = bindings
         .iter()
-        .map(|binding| ((&binding.queue, binding.slot), binding))
+        .map(|binding| (Scope::of(binding), binding))
         .collect();
     let mut changes = Vec::new();
     let mut note = |from: Option<&Binding>, to: Binding| {
@@ -128,7 +133,7 @@ async fn apply_policies(
         });
     };
     for policy in policies {
-        let current = unnamed.remove(&(&policy.source.queue, policy.slot));
+        let current = unnamed.remove(&policy.scope);
         if !current.is_some_and(|current| policy.is(current)) {
             note(current, policy.bind(tx, current).await?);
         }
@@ -187,8 +192,11 @@ async fn apply_keys(tx: &mut Tx<'_>, keys: &[KeyChange], prune: bool) -> Result<
 
 fn describe_binding(binding: &Binding) -> Option<String> {
     let digest = short_digest(binding.digest.as_deref()?);
+    let max_stall = binding
+        .max_stall_s
+        .map_or(String::new(), |seconds| format!(" max_stall={seconds}s"));
     Some(format!(
-        "{} ({digest}) {}",
+        "{} ({digest}) {}{max_stall}",
         binding.name.as_deref()?,
         binding.config.as_json()
     ))

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use super::Deployment;
-use super::snapshot::Snapshot;
+use super::snapshot::{Scope, Snapshot};
+use super::vet::Vetted;
+use super::{Deployment, Manifest, governors};
 use crate::Result;
 use crate::model::{
     Binding, BindingAction, EventKind, Invalid, Payload, PolicySlot, PolicySource, names,
 };
-use crate::policy::{Builtin, Component};
+use crate::policy::Builtin;
 use crate::store::{NewBinding, Tx};
 
 /// A host that has not reported for this long is taken to be gone.
@@ -18,14 +19,6 @@ impl From<Builtin> for PolicySource {
     fn from(builtin: Builtin) -> Self {
         Self::new(builtin.name(), builtin.wasm())
     }
-}
-
-/// A policy that compiled and accepted its config.
-pub(super) struct Vetted<'a> {
-    pub source: &'a PolicySource,
-    pub config: Payload,
-    pub component: Component,
-    pub slot: PolicySlot,
 }
 
 impl Vetted<'_> {
@@ -39,6 +32,11 @@ impl Vetted<'_> {
         current.action != BindingAction::Quarantined
             && current.digest.as_deref() == Some(self.component.digest())
             && value(&current.config) == value(&self.config)
+            && current.max_stall_s == self.max_stall_s()
+    }
+
+    fn max_stall_s(&self) -> Option<u64> {
+        self.source.max_stall.map(|max_stall| max_stall.as_secs())
     }
 
     pub async fn bind(&self, tx: &mut Tx<'_>, current: Option<&Binding>) -> Result<Binding> {
@@ -53,7 +51,9 @@ impl Vetted<'_> {
         .await?;
         let new = NewBinding {
             queue: source.queue.as_deref(),
-            slot: self.slot,
+            slot: self.scope.slot,
+            governor: self.scope.governor.as_deref(),
+            max_stall_s: self.max_stall_s(),
             action: BindingAction::Bound,
             name: Some(&source.name),
             digest: Some(component.digest()),
@@ -65,80 +65,60 @@ impl Vetted<'_> {
 }
 
 impl Deployment {
-    pub async fn compile(&self, source: &PolicySource) -> Result<Component> {
-        self.serving.loader.compile(source.wasm.clone()).await
-    }
-
-    pub(super) async fn vet<'a>(&self, source: &'a PolicySource) -> Result<Vetted<'a>> {
-        names::check_text("name", &source.name, 256)?;
-        check_scope(source.queue.as_deref())?;
-        let config = Payload::from_json(&source.config)
-            .map_err(|invalid| Invalid::new("config", invalid.problem))?;
-        let component = self.compile(source).await?;
-        component.configure(config.as_json()).await?;
-        let slot = component.interface().slot();
-        Ok(Vetted {
-            source,
-            config,
-            component,
-            slot,
-        })
-    }
-
     pub async fn bind(&self, source: &PolicySource) -> Result<Binding> {
-        let vetted = self.vet(source).await?;
+        let vetted = self.vet(source, &Manifest::new()).await?;
         let mut tx = self.store.begin_change().await?;
-        let current = current(&mut tx, source.queue.as_deref(), vetted.slot).await?;
+        let current = current(&mut tx, &vetted.scope).await?;
         if let Some(same) = current.as_ref().filter(|current| vetted.is(current)) {
             return Ok(same.clone());
         }
         let binding = vetted.bind(&mut tx, current.as_ref()).await?;
+        governors::check_bound(&mut tx, [&vetted.scope].into_iter()).await?;
         tx.commit().await?;
         Ok(binding)
     }
 
-    pub async fn unbind(&self, queue: Option<&str>, slot: PolicySlot) -> Result<Binding> {
+    /// Of governors, it takes the one that is named, or else the only one.
+    pub async fn unbind(
+        &self,
+        queue: Option<&str>,
+        slot: PolicySlot,
+        governor: Option<&str>,
+    ) -> Result<Binding> {
         check_scope(queue)?;
         let mut tx = self.store.begin_change().await?;
-        let current = current(&mut tx, queue, slot)
-            .await?
-            .filter(|current| current.digest.is_some());
-        let binding = unbind(
-            &mut tx,
-            &current.ok_or_else(|| nothing(queue, slot, "to unbind"))?,
-        )
-        .await?;
+        let mut bound = tx.current_bindings().await?;
+        bound.retain(|current| current.digest.is_some());
+        let current = pick(bound, &Scope::new(queue, slot, governor), "to unbind")?;
+        let binding = unbind(&mut tx, &current).await?;
         tx.commit().await?;
         Ok(binding)
     }
 
     /// Returns to what the slot held before. Doing it again goes further back.
-    pub async fn roll_back(&self, queue: Option<&str>, slot: PolicySlot) -> Result<Binding> {
+    pub async fn roll_back(
+        &self,
+        queue: Option<&str>,
+        slot: PolicySlot,
+        governor: Option<&str>,
+    ) -> Result<Binding> {
         check_scope(queue)?;
         let mut tx = self.store.begin_change().await?;
-        let current = current(&mut tx, queue, slot)
-            .await?
-            .filter(|current| current.digest.is_some() || current.previous.is_some());
-        let earlier = match current
-            .ok_or_else(|| nothing(queue, slot, "to roll back"))?
-            .previous
-        {
+        let mut changed = tx.current_bindings().await?;
+        changed.retain(|current| current.digest.is_some() || current.previous.is_some());
+        let current = pick(changed, &Scope::new(queue, slot, governor), "to roll back")?;
+        let earlier = match current.previous {
             Some(revision) => Some(tx.binding(revision).await?),
             None => None,
         };
         let new = match &earlier {
             Some(earlier) => copy(earlier, BindingAction::RolledBack),
-            None => NewBinding {
-                queue,
-                slot,
-                action: BindingAction::RolledBack,
-                name: None,
-                digest: None,
-                config: "{}",
-                previous: None,
-            },
+            None => emptied(&current, BindingAction::RolledBack, None),
         };
         let binding = append(&mut tx, new).await?;
+        let revived =
+            (current.digest.is_none() && binding.digest.is_some()).then(|| Scope::of(&binding));
+        governors::check_bound(&mut tx, revived.iter()).await?;
         tx.commit().await?;
         Ok(binding)
     }
@@ -149,10 +129,9 @@ impl Deployment {
         let snapshot = Snapshot::read(&mut tx).await?;
         let hosts = tx.host_policies(HOST_SILENCE).await?;
         tx.commit().await?;
-        let own = snapshot
-            .wanted
-            .into_iter()
-            .filter(|((queue, _), wanted)| *queue == wanted.binding.queue);
+        let own = snapshot.wanted.into_iter().filter(|(scope, wanted)| {
+            scope.queue == wanted.binding.queue && wanted.binding.digest.is_some()
+        });
         let mut bindings: Vec<Binding> = own.map(|(_, wanted)| wanted.binding).collect();
         for binding in &mut bindings {
             let running = hosts.iter().filter(|host| {
@@ -164,37 +143,69 @@ impl Deployment {
                 .map(|host| host.host.clone())
                 .collect();
         }
-        bindings.sort_by(|a, b| (&a.queue, a.slot).cmp(&(&b.queue, b.slot)));
+        bindings.sort_by_cached_key(Scope::of);
         Ok(bindings)
     }
 }
 
-pub(super) async fn current(
-    tx: &mut Tx<'_>,
-    queue: Option<&str>,
-    slot: PolicySlot,
-) -> Result<Option<Binding>> {
+pub(super) async fn current(tx: &mut Tx<'_>, scope: &Scope) -> Result<Option<Binding>> {
     let bindings = tx.current_bindings().await?;
     Ok(bindings
         .into_iter()
-        .find(|binding| binding.queue.as_deref() == queue && binding.slot == slot))
+        .find(|binding| Scope::of(binding) == *scope))
+}
+
+/// The one of `bindings` that is in `scope`, which may leave a governor's name open.
+fn pick(mut bindings: Vec<Binding>, scope: &Scope, purpose: &str) -> Result<Binding, Invalid> {
+    bindings.retain(|binding| {
+        (&binding.queue, binding.slot) == (&scope.queue, scope.slot)
+            && (scope.governor.is_none() || binding.governor == scope.governor)
+    });
+    let owner = if scope.queue.is_some() {
+        "this queue"
+    } else {
+        "the deployment"
+    };
+    let problem = match (bindings.len(), &scope.governor) {
+        (1, _) => return Ok(bindings.remove(0)),
+        (0, None) => format!("there is no policy of {owner} {purpose}"),
+        (0, Some(name)) => format!("there is no governor {name} of {owner} {purpose}"),
+        _ => {
+            let names: Vec<_> = bindings
+                .into_iter()
+                .filter_map(|binding| binding.governor)
+                .collect();
+            format!("name the one {purpose}: {}", names.join(" or "))
+        }
+    };
+    Err(Invalid::new(scope.slot.as_str(), problem))
 }
 
 pub(super) async fn unbind(tx: &mut Tx<'_>, current: &Binding) -> Result<Binding> {
-    let new = NewBinding {
+    append(
+        tx,
+        emptied(current, BindingAction::Unbound, way_back(current)),
+    )
+    .await
+}
+
+fn emptied(binding: &Binding, action: BindingAction, previous: Option<i64>) -> NewBinding<'_> {
+    NewBinding {
         name: None,
         digest: None,
         config: "{}",
-        previous: way_back(current),
-        ..copy(current, BindingAction::Unbound)
-    };
-    append(tx, new).await
+        max_stall_s: None,
+        previous,
+        ..copy(binding, action)
+    }
 }
 
 pub(super) fn copy(binding: &Binding, action: BindingAction) -> NewBinding<'_> {
     NewBinding {
         queue: binding.queue.as_deref(),
         slot: binding.slot,
+        governor: binding.governor.as_deref(),
+        max_stall_s: binding.max_stall_s,
         action,
         name: binding.name.as_deref(),
         digest: binding.digest.as_deref(),
@@ -208,7 +219,7 @@ async fn append(tx: &mut Tx<'_>, new: NewBinding<'_>) -> Result<Binding> {
         "{} {}: {}",
         new.slot,
         new.action.as_str(),
-        new.name.unwrap_or("the default")
+        new.name.or(new.governor).unwrap_or("the default")
     );
     tx.log_policy_event(EventKind::PolicyChanged, new.queue, &reason)
         .await?;
@@ -226,16 +237,4 @@ fn way_back(current: &Binding) -> Option<i64> {
 
 pub(super) fn check_scope(queue: Option<&str>) -> Result<(), Invalid> {
     queue.map_or(Ok(()), |queue| names::check_name("queue", queue))
-}
-
-fn nothing(queue: Option<&str>, slot: PolicySlot, what: &str) -> Invalid {
-    let scope = if queue.is_some() {
-        "this queue"
-    } else {
-        "the deployment"
-    };
-    Invalid::new(
-        slot.as_str(),
-        format!("there is no policy of {scope} {what}"),
-    )
 }

@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use tokio::runtime::Handle;
 
+use super::snapshot::Scope;
 use super::{Active, Deployment, bind};
 use crate::Result;
-use crate::model::{Binding, BindingAction, EventKind, text};
+use crate::model::{Binding, BindingAction, EventKind, PolicySlot, text};
 use crate::policy::{Fault, Guarded};
 use crate::store::Store;
 
@@ -37,12 +38,21 @@ impl Deployment {
     pub async fn note_faults(&self, active: &Active, guarded: &Guarded) {
         note(&self.store, &active.binding, &guarded.take_faults()).await;
     }
+
+    /// Likewise for a governor's tick.
+    pub async fn note_fault(&self, active: &Active, fault: Fault) {
+        note(&self.store, &active.binding, &[fault]).await;
+    }
 }
 
 /// The operation is over, so a failure here is only logged.
 async fn note(store: &Store, binding: &Binding, faults: &[Fault]) {
     let Some(last) = faults.last() else { return };
-    tracing::warn!(policy = ?binding.name, fault = %last, "a policy faulted; its stand-in decided");
+    let result = match binding.slot {
+        PolicySlot::Fairness | PolicySlot::Retry => "its stand-in decided",
+        PolicySlot::Governor => "its rulings stay as they were",
+    };
+    tracing::warn!(policy = ?binding.name, fault = %last, "a policy faulted; {result}");
     let last = text::storable(&last.to_string(), 1024);
     if let Err(error) = count(store, binding, faults.len(), &last).await {
         tracing::warn!(%error, "cannot record a policy's fault");
@@ -60,7 +70,7 @@ async fn count(store: &Store, binding: &Binding, faults: usize, last: &str) -> R
     }
 
     let mut tx = store.begin_change().await?;
-    let current = bind::current(&mut tx, binding.queue.as_deref(), binding.slot).await?;
+    let current = bind::current(&mut tx, &Scope::of(binding)).await?;
     let Some(current) = current.filter(|current| current.revision == binding.revision) else {
         return Ok(());
     };

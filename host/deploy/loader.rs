@@ -60,10 +60,7 @@ impl Loader {
     }
 
     async fn fetch(&self, wanted: &str) -> Result<Arc<[u8]>> {
-        if let Some(builtin) = Builtin::ALL
-            .iter()
-            .find(|builtin| digest(builtin.wasm()) == wanted)
-        {
+        if let Some(builtin) = Builtin::from_digest(wanted) {
             return Ok(builtin.wasm().into());
         }
         let mut tx = self.store.begin_unpinned().await?;

@@ -6,17 +6,20 @@
 mod apply;
 mod bind;
 mod faults;
+mod governors;
 mod keys;
 mod loader;
 mod serving;
 mod settings;
 mod snapshot;
+mod vet;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use apply::Manifest;
 pub(crate) use bind::HOST_SILENCE;
+pub(crate) use governors::{Governor, MOST_GOVERNORS};
 pub(crate) use keys::summarize;
 use loader::Loader;
 pub(crate) use serving::Active;
@@ -43,6 +46,8 @@ pub(crate) struct Deployment {
 pub(crate) struct QueuePlan {
     pub policy: Arc<Active>,
     pub paused: bool,
+    /// The revisions of the governors whose rulings count.
+    pub governors: Vec<i64>,
     pub revision: i64,
 }
 
@@ -81,6 +86,10 @@ impl Deployment {
         Ok(QueuePlan {
             policy,
             paused: snapshot.paused.contains(queue),
+            governors: snapshot
+                .ruling_governors(queue)
+                .map(|(_, wanted)| wanted.revision)
+                .collect(),
             revision: snapshot.revision,
         })
     }
@@ -94,7 +103,7 @@ impl Deployment {
             for scope in snapshot
                 .wanted
                 .keys()
-                .filter(|(_, slot)| *slot == PolicySlot::Retry)
+                .filter(|scope| scope.slot == PolicySlot::Retry)
             {
                 policies.insert(scope.clone(), self.serving.get(&snapshot, scope).await?);
             }
@@ -168,6 +177,7 @@ impl Deployment {
         let compile = move || {
             Interface::ALL
                 .iter()
+                .filter(|interface| interface.slot() != PolicySlot::Governor)
                 .try_for_each(|&interface| runtime.block_on(sandbox.stand_in(interface)).map(drop))
         };
         Ok(joined(tokio::task::spawn_blocking(compile)).await??)

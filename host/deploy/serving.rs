@@ -22,7 +22,7 @@ pub(crate) struct Active {
     pub revision: i64,
     pub interface: Interface,
     /// `None` while the stand-in decides: the policy is quarantined, or this host cannot load it.
-    pub(super) policy: Option<Policy>,
+    pub policy: Option<Policy>,
     pub(super) binding: Binding,
 }
 
@@ -77,8 +77,8 @@ impl Serving {
         // A queue's first fairness policy succeeds the deployment's. A retry verdict may be final,
         // so no other scope's policy gives it.
         let inherited = || {
-            let default = self.active(&(None, PolicySlot::Fairness))?;
-            (scope.1 == PolicySlot::Fairness && default.revision < wanted.revision)
+            let default = self.active(&Scope::new(None, PolicySlot::Fairness, None))?;
+            (scope.slot == PolicySlot::Fairness && default.revision < wanted.revision)
                 .then_some(default)
         };
         let predecessor = own.or_else(inherited);
@@ -130,19 +130,24 @@ impl Serving {
     }
 
     pub fn report(&self, host: &str) -> Vec<HostPolicy> {
-        let describe = |((queue, slot), state): (&Scope, &ScopeState)| {
-            let active = state.active.as_ref()?;
+        let describe = |(scope, state): (&Scope, &ScopeState)| {
+            let active = state
+                .active
+                .as_ref()
+                .filter(|active| active.binding.digest.is_some())?;
             let digest = active.digest().map(String::from);
             Some(HostPolicy {
                 host: host.into(),
-                queue: queue.clone(),
-                slot: *slot,
+                queue: scope.queue.clone(),
+                slot: scope.slot,
+                governor: scope.governor.clone(),
                 revision: active.revision,
                 digest,
             })
         };
         let mut policies: Vec<_> = self.scopes().iter().filter_map(describe).collect();
-        policies.sort_by(|a, b| (&a.queue, a.slot).cmp(&(&b.queue, b.slot)));
+        policies
+            .sort_by(|a, b| (&a.queue, a.slot, &a.governor).cmp(&(&b.queue, b.slot, &b.governor)));
         policies
     }
 
@@ -172,6 +177,7 @@ impl Serving {
             .unwrap_or(match binding.slot {
                 PolicySlot::Fairness => Interface::Sharing,
                 PolicySlot::Retry => Interface::Retry,
+                PolicySlot::Governor => Interface::Governing,
             });
         Ok(Arc::new(Active {
             revision: wanted.revision,
@@ -205,7 +211,7 @@ impl Serving {
         (load.result.clone(), true)
     }
 
-    fn active(&self, scope: &Scope) -> Option<Arc<Active>> {
+    pub fn active(&self, scope: &Scope) -> Option<Arc<Active>> {
         self.scopes().get(scope)?.active.clone()
     }
 

@@ -3,16 +3,10 @@
 use super::Engine;
 use crate::Result;
 use crate::deploy::summarize;
-use crate::model::{KeySettings, PolicySource};
-use crate::policy::Component;
+use crate::model::KeySettings;
 use crate::store::Share;
 
 impl Engine {
-    /// Compiles a policy, which binding it then finds compiled.
-    pub(crate) async fn compile(&self, source: &PolicySource) -> Result<Component> {
-        self.0.deployment.compile(source).await
-    }
-
     /// Up to `limit` of [`keys`](Self::keys), after a queue (`""` for every queue) and a key.
     pub(crate) async fn key_page(
         &self,

@@ -14,11 +14,13 @@ const OLD_TRANSACTION: Duration = Duration::from_secs(60);
 /// A claim holds its queue's lock for milliseconds.
 const LONG_HOLD: Duration = Duration::from_secs(2);
 
+const LISTED_STALLS: u32 = 10;
+
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Engine {
     /// Checks the schema, writes, the encoding, the pooler, notifications, old transactions, held
-    /// locks, the background services and every bound policy.
+    /// locks, the background services, every bound policy, and keys that get no start.
     pub async fn doctor(&self) -> Result<Vec<Check>> {
         let store = &self.0.store;
         let version = store.check_version().await?;
@@ -106,7 +108,27 @@ impl Engine {
                 Ok(()) => Check::new("policy", Health::Ok, format!("{policy} loads")),
             });
         }
+        self.0.deployment.refresh().await?;
+        let idle = self.0.deployment.idle_governors().into_iter();
+        checks.extend(idle.map(|detail| Check::new("policy", Health::Warning, detail)));
+        checks.extend(self.check_stalls().await?);
         Ok(checks)
+    }
+
+    async fn check_stalls(&self) -> Result<Vec<Check>> {
+        let mut tx = self.0.store.begin_unpinned().await?;
+        let (stalls, total) = tx.stalls(None, LISTED_STALLS).await?;
+        tx.commit().await?;
+        let more = total.saturating_sub(LISTED_STALLS.into());
+        let more =
+            (more > 0).then(|| format!("and {more} more; see the events of the kind key_stalled"));
+        let details = stalls
+            .iter()
+            .map(|(queue, stall)| format!("on queue {queue}, {stall}"))
+            .chain(more);
+        Ok(details
+            .map(|detail| Check::new("stalls", Health::Warning, detail))
+            .collect())
     }
 
     async fn check_locks(&self) -> Result<Vec<Check>> {

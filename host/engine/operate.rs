@@ -12,22 +12,39 @@ use crate::store::Tx;
 
 impl Engine {
     /// Binds a policy on every host. Binding what is already bound changes nothing; a policy or
-    /// config that is refused leaves the active one in place.
+    /// config that is refused leaves the active one in place. One that faults on generated inputs or
+    /// on the keys' attributes is refused, unless it is [`unchecked`](PolicySource::unchecked).
     pub async fn use_policy(&self, policy: impl Into<PolicySource>) -> Result<Binding> {
         self.0.deployment.bind(&policy.into()).await
     }
 
     /// Returns a queue's slot to the deployment's policy, or the deployment's to the built-in default.
     pub async fn unbind_policy(&self, slot: PolicySlot, queue: Option<&str>) -> Result<Binding> {
-        self.0.deployment.unbind(queue, slot).await
+        self.0.deployment.unbind(queue, slot, None).await
+    }
+
+    /// Unbinds the governor of this name. [`unbind_policy`](Self::unbind_policy) takes the only one.
+    pub async fn unbind_governor(&self, name: &str, queue: Option<&str>) -> Result<Binding> {
+        self.0
+            .deployment
+            .unbind(queue, PolicySlot::Governor, Some(name))
+            .await
     }
 
     /// Returns a slot to what it held before its last change. Doing it again goes further back.
     pub async fn rollback_policy(&self, slot: PolicySlot, queue: Option<&str>) -> Result<Binding> {
-        self.0.deployment.roll_back(queue, slot).await
+        self.0.deployment.roll_back(queue, slot, None).await
     }
 
-    /// The policies in force: the deployment's two, then those of single queues.
+    /// Rolls back the governor of this name. [`rollback_policy`](Self::rollback_policy) takes the only one.
+    pub async fn rollback_governor(&self, name: &str, queue: Option<&str>) -> Result<Binding> {
+        self.0
+            .deployment
+            .roll_back(queue, PolicySlot::Governor, Some(name))
+            .await
+    }
+
+    /// The policies in force: the deployment's, then those of single queues.
     pub async fn policies(&self) -> Result<Vec<Binding>> {
         self.0.deployment.in_force().await
     }

@@ -7,7 +7,7 @@ use crate::health::RunningServices;
 use crate::model::{ScanReport, Settings};
 use crate::retry::ExpiryRound;
 use crate::store::Listener;
-use crate::{Result, upkeep};
+use crate::{Result, govern, upkeep, watchdog};
 
 impl Engine {
     /// One pass over expired leases, passed deadlines and retries. The report counts retries.
@@ -21,6 +21,32 @@ impl Engine {
     pub async fn upkeep(&self) -> Result<()> {
         let mut round = upkeep::Round::default();
         while upkeep::step(&self.0.store, &self.0.deployment, &mut round).await? {}
+        Ok(())
+    }
+
+    /// Makes the ticks that governors are due: at most one a second on each queue.
+    pub async fn govern(&self) -> Result<()> {
+        let (store, deployment) = (&self.0.store, &self.0.deployment);
+        deployment.refresh().await?;
+        deployment.load_governors().await?;
+        let mut round = govern::round::Round::default();
+        while round
+            .step(store, deployment, |queue| self.0.dispatcher.wake(queue))
+            .await?
+        {}
+        Ok(())
+    }
+
+    /// One round of the watchdog: reports what has had no start for `max_stall`, and has the next
+    /// claims start a task of each key that a policy or a governor is starving.
+    pub async fn watch_for_stalls(&self) -> Result<()> {
+        let (store, deployment) = (&self.0.store, &self.0.deployment);
+        deployment.refresh().await?;
+        let mut round = watchdog::round::Round::default();
+        while round
+            .step(store, deployment, |queue| self.0.dispatcher.wake(queue))
+            .await?
+        {}
         Ok(())
     }
 

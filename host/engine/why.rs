@@ -2,8 +2,10 @@
 
 use super::Engine;
 use crate::Result;
+use crate::model::rulings::{Kind, Ruling, holding};
 use crate::model::{Controls, Hold, Task, TaskState, Usage};
 use crate::policy::Fairness;
+use crate::store::Tx;
 
 impl Engine {
     /// What keeps a task from starting. With nothing listed, it is running, has finished, or is
@@ -43,6 +45,10 @@ impl Engine {
             usage.add(&used.key, used.running, used.bucket);
         }
         let ahead = tx.ahead_of(task, &controls.held(&usage, now)).await?;
+        let governed = self
+            .governors_holds(&mut tx, task, usage.running(key))
+            .await?;
+        let stalled = tx.stalls(Some((queue, key)), 1).await?.0.pop();
         tx.commit().await?;
 
         let (settings, running) = (controls.of(key), usage.running(key));
@@ -86,6 +92,48 @@ impl Engine {
             }),
             (due && older > 0).then_some(Hold::Backlog { tasks: older }),
         ];
-        Ok(holds.into_iter().flatten().collect())
+        let stalled = stalled.map(|(_, stall)| Hold::Stalled {
+            since: stall.since,
+            cause: stall.cause,
+        });
+        Ok(governed
+            .into_iter()
+            .chain(holds.into_iter().flatten())
+            .chain(stalled)
+            .collect())
+    }
+
+    async fn governors_holds(
+        &self,
+        tx: &mut Tx<'_>,
+        task: &Task,
+        running: u32,
+    ) -> Result<Vec<Hold>> {
+        let Some(state) = tx.queue_state(&task.queue).await? else {
+            return Ok(Vec::new());
+        };
+        let (mut rulings, now) = (state.rulings, state.now);
+        rulings.add(tx.key_rulings(&task.queue, task.class()).await?);
+        let (governors, _) = self.0.deployment.governors(&task.queue);
+        let hold = |ruling: &Ruling| {
+            let governor = governors
+                .iter()
+                .find(|governor| governor.revision == ruling.governor)?;
+            let subject = if ruling.kind == Kind::Unruled {
+                Kind::Key
+            } else {
+                ruling.kind
+            };
+            Some(Hold::Governor {
+                governor: governor.name.clone(),
+                subject: subject.as_str().into(),
+                reason: ruling.reason.clone(),
+            })
+        };
+        let all = rulings
+            .on_key(task.class(), running, now)
+            .chain(rulings.on_type(&task.task_type, now))
+            .chain(rulings.on_queue(now));
+        Ok(holding(all).filter_map(hold).collect())
     }
 }

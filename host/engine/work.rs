@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout};
 
 use super::Engine;
 use crate::claim::{Attempt, Ticket};
-use crate::model::{Claim, Failure, Lease, Outcome, Task, TaskState, duration};
+use crate::model::{Claim, Completion, Failure, Lease, Outcome, Task, TaskState, duration};
 use crate::{Error, Result};
 
 impl Engine {
@@ -89,10 +89,28 @@ impl Engine {
         transaction: &mut Transaction<'_, Postgres>,
         lease: Lease,
     ) -> Result<Task> {
+        self.complete_with_in(transaction, lease, Completion::new())
+            .await
+    }
+
+    /// Like [`complete`](Self::complete), with what the work cost.
+    pub async fn complete_with(&self, lease: Lease, completion: Completion) -> Result<Task> {
+        self.record(&[(lease, Outcome::CompleteWith(completion))])
+            .await?
+            .remove(0)
+    }
+
+    /// Like [`complete_in`](Self::complete_in), with what the work cost.
+    pub async fn complete_with_in(
+        &self,
+        transaction: &mut Transaction<'_, Postgres>,
+        lease: Lease,
+        completion: Completion,
+    ) -> Result<Task> {
         let mut tx = self.0.store.savepoint(transaction).await?;
         let mut results = self
             .lifecycle()
-            .record_without_failures(&mut tx, &[(lease, Outcome::Complete)])
+            .record_without_failures(&mut tx, &[(lease, Outcome::CompleteWith(completion))])
             .await?;
         tx.commit().await?;
         results.remove(0)
@@ -101,7 +119,35 @@ impl Engine {
     /// Completes a batch in one round trip, with a result for each. Faster than
     /// [`record`](Self::record), because it does not read the tasks back.
     pub async fn complete_all(&self, leases: &[Lease]) -> Result<Vec<Result<()>>> {
-        self.0.recorder.complete_all(leases).await
+        let completions: Vec<_> = leases
+            .iter()
+            .map(|lease| (*lease, Completion::new()))
+            .collect();
+        self.0.recorder.complete_all(&completions).await
+    }
+
+    /// Like [`record`](Self::record), but gives only each task's state. So the usual batch, of
+    /// completions alone, takes one statement and reads no task back.
+    pub(crate) async fn record_states(
+        &self,
+        outcomes: &[(Lease, Outcome)],
+    ) -> Result<Vec<Result<TaskState>>> {
+        let completed = |(lease, outcome): &(Lease, Outcome)| Some((*lease, outcome.completion()?));
+        if let Some(completions) = outcomes.iter().map(completed).collect::<Option<Vec<_>>>() {
+            let results = self
+                .0
+                .recorder
+                .complete_all(&completions)
+                .await?
+                .into_iter();
+            return Ok(results
+                .map(|result| result.map(|()| TaskState::Done))
+                .collect());
+        }
+        let results = self.record(outcomes).await?.into_iter();
+        Ok(results
+            .map(|result| result.map(|task| task.state))
+            .collect())
     }
 
     /// Reports a failure. The task waits for a retry or parks, as the retry policy decides.

@@ -5,14 +5,14 @@ use std::collections::{HashMap, HashSet};
 use super::Lifecycle;
 use super::refusals::Refusals;
 use crate::Result;
-use crate::model::{Failure, Lease, Outcome, Task, TaskState};
+use crate::model::{Completion, Failure, Lease, Outcome, Task, TaskState};
 use crate::retry::Decider;
 use crate::store::{Changes, Ending, TaskRow, Tx};
 
 /// The outcomes whose leases are live, by kind.
 #[derive(Default)]
 struct Accepted<'a> {
-    completed: Vec<Task>,
+    completed: Vec<(Task, Completion)>,
     released: Vec<TaskRow>,
     failed: Vec<(TaskRow, &'a Failure)>,
     /// Their places in the batch.
@@ -78,13 +78,22 @@ impl Lifecycle<'_> {
     }
 
     /// Completes a batch without reading the tasks back: one round trip when every lease is live.
-    pub async fn complete_all(self, leases: &[Lease]) -> Result<Vec<Result<()>>> {
-        if leases.is_empty() {
+    pub async fn complete_all(
+        self,
+        completions: &[(Lease, Completion)],
+    ) -> Result<Vec<Result<()>>> {
+        if completions.is_empty() {
             return Ok(Vec::new());
         }
         let keep = self.deployment.keeps_finished();
-        let (missed, _) = self.store.complete(leases, Vec::new(), keep, false).await?;
-        let missed: Vec<Lease> = missed.into_iter().map(|place| leases[place]).collect();
+        let (missed, _) = self
+            .store
+            .complete(completions, Vec::new(), keep, false)
+            .await?;
+        let missed: Vec<Lease> = missed
+            .into_iter()
+            .map(|place| completions[place].0)
+            .collect();
         let mut refusals = Refusals::default();
         if !missed.is_empty() {
             let mut tx = self.store.begin().await?;
@@ -92,11 +101,11 @@ impl Lifecycle<'_> {
             tx.commit().await?;
         }
         let missed: HashSet<Lease> = missed.into_iter().collect();
-        let result = |lease: &Lease| match missed.contains(lease) {
+        let result = |(lease, _): &(Lease, _)| match missed.contains(lease) {
             true => refusals.answer(*lease, Some(Ending::Completed)).map(drop),
             false => Ok(()),
         };
-        Ok(leases.iter().map(result).collect())
+        Ok(completions.iter().map(result).collect())
     }
 
     /// Returns those tasks as they now stand.
@@ -105,13 +114,11 @@ impl Lifecycle<'_> {
         tx: &mut Tx<'_>,
         accepted: &mut Accepted<'_>,
     ) -> Result<Vec<Task>> {
-        let mut tasks = std::mem::take(&mut accepted.completed);
+        let (mut tasks, completions): (Vec<_>, Vec<_>) = accepted.completed.drain(..).unzip();
         if !tasks.is_empty() {
-            tx.complete(
-                &tasks.iter().map(Task::lease).collect::<Vec<_>>(),
-                self.deployment.keeps_finished(),
-            )
-            .await?;
+            let completions: Vec<_> = tasks.iter().map(Task::lease).zip(completions).collect();
+            tx.complete(&completions, self.deployment.keeps_finished())
+                .await?;
         }
         let mut changes = Changes::default();
         for mut row in accepted.released.drain(..) {
@@ -142,11 +149,16 @@ fn accept(rows: Vec<TaskRow>, outcomes: &[(Lease, Outcome)]) -> Accepted<'_> {
         };
         accepted.places.insert(place);
         match outcome {
-            Outcome::Complete => accepted.completed.push(Task {
-                state: TaskState::Done,
-                lease_expires_at: None,
-                ..row.task
-            }),
+            Outcome::Complete | Outcome::CompleteWith(_) => {
+                let done = Task {
+                    state: TaskState::Done,
+                    lease_expires_at: None,
+                    ..row.task
+                };
+                accepted
+                    .completed
+                    .push((done, outcome.completion().unwrap_or_default()));
+            }
             Outcome::Release => accepted.released.push(row),
             Outcome::Fail(failure) => accepted.failed.push((row, failure)),
         }
@@ -186,7 +198,7 @@ async fn results_of(
         Refusals::read(tx, &Vec::from_iter(others.map(|((lease, _), _)| *lease))).await?;
     let results = recorded.into_iter().map(|((lease, outcome), task)| {
         let ending = match outcome {
-            Outcome::Complete => Ending::Completed,
+            Outcome::Complete | Outcome::CompleteWith(_) => Ending::Completed,
             Outcome::Fail(_) => Ending::Failed,
             Outcome::Release => Ending::Released,
         };

@@ -10,17 +10,20 @@ use super::Lifecycle;
 use super::merger::Merger;
 use crate::Result;
 use crate::deploy::Deployment;
-use crate::model::{Lease, Outcome, Settings, Task, TaskState};
+use crate::model::{Completion, Lease, Outcome, Settings, Task, TaskState};
 use crate::store::Store;
 
 /// A batch of completions that is larger than this is worth a transaction of its own.
 const LARGEST_MERGED: usize = 200;
 
+/// A lease, and what its worker says of the work.
+type Completed = (Lease, Completion);
+
 pub(crate) struct Recorder {
     host: Arc<Host>,
     /// Each says whether its task is wanted back. They have a merger of their own, since they take
     /// one round trip and ask no policy.
-    completions: Merger<(Lease, bool), Option<Task>>,
+    completions: Merger<(Completed, bool), Option<Task>>,
     others: Merger<(Lease, Outcome), Task>,
 }
 
@@ -46,8 +49,8 @@ impl Recorder {
     /// Records a batch in one transaction, with a result for each.
     pub async fn record(&self, outcomes: &[(Lease, Outcome)]) -> Result<Vec<Result<Task>>> {
         let merged = match outcomes {
-            [(lease, Outcome::Complete)] => self
-                .complete(vec![(*lease, true)])
+            [(lease, outcome)] if let Some(completion) = outcome.completion() => self
+                .complete(vec![((*lease, completion), true)])
                 .await?
                 .remove(0)
                 .flatten(),
@@ -68,18 +71,23 @@ impl Recorder {
     }
 
     /// Completes a batch without reading the tasks back.
-    pub async fn complete_all(&self, leases: &[Lease]) -> Result<Vec<Result<()>>> {
-        if leases.len() > LARGEST_MERGED {
-            return self.host.lifecycle().complete_all(leases).await;
+    pub async fn complete_all(&self, completions: &[Completed]) -> Result<Vec<Result<()>>> {
+        if completions.len() > LARGEST_MERGED {
+            return self.host.lifecycle().complete_all(completions).await;
         }
         let merged = self
-            .complete(leases.iter().map(|lease| (*lease, false)).collect())
+            .complete(
+                completions
+                    .iter()
+                    .map(|completed| (completed.clone(), false))
+                    .collect(),
+            )
             .await?;
-        let apart = leases
+        let apart = completions
             .iter()
             .zip(&merged)
             .filter(|(_, merged)| merged.is_none());
-        let apart: Vec<Lease> = apart.map(|(lease, _)| *lease).collect();
+        let apart: Vec<_> = apart.map(|(completed, _)| completed.clone()).collect();
         let mut results = self
             .host
             .lifecycle()
@@ -96,7 +104,10 @@ impl Recorder {
         Ok(merged.iter().map(result).collect())
     }
 
-    async fn complete(&self, completions: Vec<(Lease, bool)>) -> Result<Vec<Option<Option<Task>>>> {
+    async fn complete(
+        &self,
+        completions: Vec<(Completed, bool)>,
+    ) -> Result<Vec<Option<Option<Task>>>> {
         let host = self.host.clone();
         let write = move |completions| host.clone().complete_unlocked(completions);
         self.completions.write(completions, write).await
@@ -114,17 +125,20 @@ impl Host {
 
     async fn complete_unlocked(
         self: Arc<Self>,
-        completions: Vec<(Lease, bool)>,
+        completions: Vec<(Completed, bool)>,
     ) -> Result<Vec<Option<Option<Task>>>> {
-        let leases: Vec<Lease> = completions.iter().map(|(lease, _)| *lease).collect();
         let wanted = completions
             .iter()
             .filter(|(_, wanted)| *wanted)
-            .map(|(lease, _)| lease.id)
+            .map(|((lease, _), _)| lease.id)
+            .collect();
+        let completions: Vec<_> = completions
+            .into_iter()
+            .map(|(completed, _)| completed)
             .collect();
         let completing =
             self.store
-                .complete(&leases, wanted, self.deployment.keeps_finished(), true);
+                .complete(&completions, wanted, self.deployment.keeps_finished(), true);
         let (missed, tasks) = self
             .store
             .within(self.settings.deadline(), "an outcome", completing)
@@ -142,8 +156,10 @@ impl Host {
             )
         };
         let mut tasks: HashMap<Lease, Task> = tasks.into_iter().map(done).collect();
-        let result = |(place, lease)| (!missed.contains(&place)).then(|| tasks.remove(lease));
-        Ok(leases.iter().enumerate().map(result).collect())
+        let result = |(place, (lease, _)): (_, &Completed)| {
+            (!missed.contains(&place)).then(|| tasks.remove(lease))
+        };
+        Ok(completions.iter().enumerate().map(result).collect())
     }
 
     async fn record_unlocked(

@@ -54,6 +54,8 @@ pub(crate) struct ClassId {
 pub(crate) struct Class {
     pub id: ClassId,
     pub pass: i64,
+    /// Whether it has yet to be served since it woke.
+    pub is_young: bool,
     pub last_stride: Option<u64>,
     pub mean_run_us: Option<f64>,
     pub failure_rate: f64,
@@ -61,6 +63,24 @@ pub(crate) struct Class {
     /// When its oldest task for this worker became available, and that task's weight.
     /// `None` when its cursors were out of date and it has no such task.
     pub head: Option<(Timestamp, u16)>,
+}
+
+/// Which of a queue's classes a round is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Among {
+    All,
+    Tier(u8),
+    /// Those of a tier that had been served since they woke, as of the last fold. If there are none,
+    /// the one that woke earliest.
+    Established(u8),
+}
+
+/// One of a class's oldest tasks.
+#[derive(Debug, Clone)]
+pub(crate) struct Head {
+    pub position: Position,
+    /// Its type, if a governor limits that.
+    pub limited_type: Option<String>,
 }
 
 /// A request for a class's oldest tasks that this worker can take.
@@ -88,8 +108,21 @@ pub(crate) struct Tiers {
     pub virtual_times: [i64; 10],
     /// Counts wakings and services, to break ties between equal passes.
     pub turns: i64,
+    /// How far the starts of young classes have run ahead of what established ones allow them.
+    pub young_starts: i32,
+    /// By priority, the starts that its reserve has earned, in thousandths.
+    pub reserved: [i32; 10],
+    /// The starts that must come before the watchdog may take another slot from the policy.
+    pub rescue_pause: i32,
 }
 
 /// The share of its old value that a class's mean run time and failure rate keep at each outcome.
 /// `fold_reports.sql` has the same number.
 pub(crate) const SMOOTHING: f64 = 0.8;
+
+/// A failure rate halves each minute, so that a key which a policy shuns for it is tried again.
+/// `lookups.sql` has the same rule.
+pub(crate) fn faded(rate: f64, rated_at: Timestamp, now: Timestamp) -> f64 {
+    let minutes = (now - rated_at).as_seconds_f64().max(0.0) / 60.0;
+    rate * 0.5_f64.powf(minutes.min(100.0))
+}

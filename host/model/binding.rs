@@ -1,6 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,8 @@ pub struct PolicySource {
     pub(crate) wasm: Arc<[u8]>,
     pub(crate) config: String,
     pub(crate) queue: Option<String>,
+    pub(crate) max_stall: Option<Duration>,
+    pub(crate) checked: bool,
 }
 
 impl PolicySource {
@@ -25,6 +28,8 @@ impl PolicySource {
             wasm: wasm.into(),
             config: "{}".into(),
             queue: None,
+            max_stall: None,
+            checked: true,
         }
     }
 
@@ -43,6 +48,23 @@ impl PolicySource {
             ..self
         }
     }
+
+    /// How long this fairness policy or governor may keep a key from starting, in whole seconds.
+    /// Default: the deployment's [`max_stall`](crate::DeploymentSettings::max_stall).
+    pub fn max_stall(self, max_stall: Duration) -> Self {
+        Self {
+            max_stall: Some(max_stall),
+            ..self
+        }
+    }
+
+    /// Binds it without first trying it on generated inputs and the stored attributes.
+    pub fn unchecked(self) -> Self {
+        Self {
+            checked: false,
+            ..self
+        }
+    }
 }
 
 impl fmt::Debug for PolicySource {
@@ -56,7 +78,7 @@ impl fmt::Debug for PolicySource {
     }
 }
 
-/// The two decisions that a queue needs a policy for.
+/// The decisions that a queue can have a policy for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -65,16 +87,19 @@ pub enum PolicySlot {
     Fairness,
     /// When a failed task runs again.
     Retry,
+    /// How much may start. A queue has up to four governors, each in a slot under its own name.
+    Governor,
 }
 
 impl PolicySlot {
-    pub(crate) const ALL: [Self; 2] = [Self::Fairness, Self::Retry];
+    pub(crate) const ALL: [Self; 3] = [Self::Fairness, Self::Retry, Self::Governor];
 
     /// The name in JSON and SQL.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Fairness => "fairness",
             Self::Retry => "retry",
+            Self::Governor => "governor",
         }
     }
 }
@@ -90,7 +115,7 @@ impl FromStr for PolicySlot {
 
     fn from_str(name: &str) -> Result<Self, Invalid> {
         let slot = Self::ALL.into_iter().find(|slot| slot.as_str() == name);
-        slot.ok_or_else(|| Invalid::expected("slot", "fairness or retry", name))
+        slot.ok_or_else(|| Invalid::expected("slot", "fairness, retry or governor", name))
     }
 }
 
@@ -104,13 +129,19 @@ pub struct Binding {
     pub queue: Option<String>,
     /// The decision that it is for.
     pub slot: PolicySlot,
+    /// For a governor, the name of its slot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub governor: Option<String>,
+    /// Its own `max_stall`, in seconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_stall_s: Option<u64>,
     /// How it came about.
     pub action: BindingAction,
     /// The policy's name; none where the slot went back to its default.
     pub name: Option<String>,
     /// The component's digest.
     pub digest: Option<String>,
-    /// `ordering`, `sharing` or `retry`.
+    /// `ordering`, `sharing`, `retry` or `governing`.
     pub interface: Option<String>,
     /// The policy's config.
     pub config: Payload,
@@ -170,6 +201,9 @@ pub struct HostPolicy {
     pub queue: Option<String>,
     /// The decision that it is for.
     pub slot: PolicySlot,
+    /// For a governor, the name of its slot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub governor: Option<String>,
     /// The [`Binding::revision`] that the host has reached.
     pub revision: i64,
     /// The component that decides there; none while a stand-in does.

@@ -22,6 +22,9 @@ pub struct DeploymentSettings {
     /// Whether fairness keys that differ in case are different keys. It cannot return to folding
     /// while a live task or a key's settings have a key with capitals. Default: fold.
     pub key_case: KeyCase,
+    /// How long a key with ready work may go without a start before the watchdog acts. A binding may
+    /// set its own. Default: 5 minutes.
+    pub max_stall: Duration,
 }
 
 impl Default for DeploymentSettings {
@@ -31,6 +34,7 @@ impl Default for DeploymentSettings {
             event_retention: Duration::from_hours(24),
             notify: true,
             key_case: KeyCase::Fold,
+            max_stall: Duration::from_mins(5),
         }
     }
 }
@@ -43,6 +47,7 @@ impl DeploymentSettings {
             DeploymentSetting::EventRetention(self.event_retention),
             DeploymentSetting::Notify(self.notify),
             DeploymentSetting::KeyCase(self.key_case),
+            DeploymentSetting::MaxStall(self.max_stall),
         ]
     }
 
@@ -64,6 +69,8 @@ pub enum DeploymentSetting {
     Notify(bool),
     /// [`DeploymentSettings::key_case`].
     KeyCase(KeyCase),
+    /// [`DeploymentSettings::max_stall`].
+    MaxStall(Duration),
 }
 
 impl DeploymentSetting {
@@ -82,6 +89,7 @@ impl DeploymentSetting {
             Self::EventRetention(_) => Self::EventRetention(parse_duration(name, value)?),
             Self::Notify(_) => Self::Notify(parse_switch(name, value)?),
             Self::KeyCase(_) => Self::KeyCase(value.parse()?),
+            Self::MaxStall(_) => Self::MaxStall(parse_duration(name, value)?),
         })
     }
 
@@ -99,13 +107,16 @@ impl DeploymentSetting {
             Self::EventRetention(_) => "event_retention",
             Self::Notify(_) => "notify",
             Self::KeyCase(_) => "key_case",
+            Self::MaxStall(_) => "max_stall",
         }
     }
 
     /// The value, as [`parse`](Self::parse) reads it.
     pub(crate) fn value(&self) -> String {
         match self {
-            Self::Retention(span) | Self::EventRetention(span) => in_one_unit(*span),
+            Self::Retention(span) | Self::EventRetention(span) | Self::MaxStall(span) => {
+                in_one_unit(*span)
+            }
             Self::Notify(on) => if *on { "on" } else { "off" }.into(),
             Self::KeyCase(case) => case.to_string(),
         }
@@ -116,6 +127,7 @@ impl DeploymentSetting {
             Self::Retention(span) | Self::EventRetention(span) => {
                 duration::check(self.name(), *span, Duration::ZERO)
             }
+            Self::MaxStall(span) => duration::check(self.name(), *span, Duration::from_secs(1)),
             Self::Notify(_) | Self::KeyCase(_) => Ok(()),
         }
     }

@@ -47,6 +47,8 @@ pub enum EventKind {
     PolicyQuarantined,
     /// One of the deployment's settings changed.
     SettingsChanged = 8,
+    /// A key, a type or a queue with ready work has had no start for `max_stall`.
+    KeyStalled,
     /// A kind that a later release wrote.
     // serde wants it last, and a cast must still give the number that it was released with.
     #[serde(other)]
@@ -65,6 +67,7 @@ impl EventKind {
             Self::PolicyChanged => "policy_changed",
             Self::PolicyQuarantined => "policy_quarantined",
             Self::SettingsChanged => "settings_changed",
+            Self::KeyStalled => "key_stalled",
             Self::Unknown => "unknown",
         }
     }

@@ -1,5 +1,6 @@
 //! The vocabulary: validated types, with no I/O.
 
+pub(crate) mod accounts;
 pub(crate) mod backlog;
 mod binding;
 mod claim;
@@ -17,9 +18,11 @@ mod outcome;
 mod payload;
 mod rate;
 mod report;
+pub(crate) mod rulings;
 mod seed;
 mod selection;
 mod settings;
+mod stall;
 mod task;
 pub mod text;
 mod whole;
@@ -39,8 +42,10 @@ pub(crate) use keys::CAPS;
 pub use keys::{KeyChange, KeySettings};
 pub use limits::Limits;
 pub(crate) use limits::REPLY_BYTES;
+pub(crate) use names::EVERY_KEY;
 pub use new_task::{Enqueued, NewTask, fields};
-pub use outcome::{Failure, Outcome};
+pub(crate) use outcome::HIGHEST_COST;
+pub use outcome::{Completion, Failure, Outcome};
 pub use payload::Payload;
 pub(crate) use rate::Bucket;
 pub use rate::Rate;
@@ -48,6 +53,8 @@ pub use report::{Change, Check, ClassStatus, Health, Hold, QueueStatus, ScanRepo
 pub(crate) use seed::seed;
 pub use selection::Selection;
 pub(crate) use settings::Settings;
+pub use stall::StallCause;
+pub(crate) use stall::{Patience, Stall};
 pub use task::{Lease, Task, TaskState};
 pub(crate) use whole::parse_whole;
 

@@ -13,6 +13,66 @@ pub enum Outcome {
     Fail(Failure),
     /// The work was not started: the task returns to its place, with no attempt spent.
     Release,
+    /// The work is done, and the worker has more to say about it.
+    CompleteWith(Completion),
+}
+
+/// A worker's account of work that is done.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Completion {
+    pub(crate) cost: Option<u64>,
+}
+
+/// Costs are summed as floating-point numbers, which are exact up to here.
+pub(crate) const HIGHEST_COST: u64 = 1 << 53;
+
+impl Outcome {
+    /// What it says of the work, if that is done.
+    pub(crate) fn completion(&self) -> Option<Completion> {
+        match self {
+            Self::Complete => Some(Completion::new()),
+            Self::CompleteWith(completion) => Some(completion.clone()),
+            Self::Fail(_) | Self::Release => None,
+        }
+    }
+}
+
+impl Completion {
+    /// Says no more than [`Outcome::Complete`].
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// What the execution cost, in a unit of your own: tokens, bytes, cents. Governors are shown it.
+    /// Default: 1.
+    pub fn cost(self, cost: u64) -> Self {
+        Self {
+            cost: Some(cost.min(HIGHEST_COST)),
+        }
+    }
+
+    /// Like [`cost`](Self::cost), from a number as any language prints it. Other text is ignored with
+    /// a warning, since a refusal would lose the outcome.
+    pub fn cost_text(self, text: &str) -> Self {
+        match parse_cost(text) {
+            Ok(cost) => self.cost(cost),
+            Err(invalid) => {
+                tracing::warn!("a completion is recorded without its {invalid}");
+                self
+            }
+        }
+    }
+}
+
+fn parse_cost(text: &str) -> Result<u64, Invalid> {
+    let number = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|cost: &f64| cost.is_finite() && *cost >= 0.0);
+    let cost = number.map(|cost| cost.round() as u64);
+    cost.ok_or_else(|| Invalid::expected("cost", "a whole number, 0 or more", text))
 }
 
 /// A worker's account of a failure. Its text is cleaned and cut to size, never refused.
@@ -22,6 +82,7 @@ pub struct Failure {
     pub(crate) error: String,
     pub(crate) kind: String,
     pub(crate) retry_after: Option<Duration>,
+    pub(crate) cost: Option<u64>,
     pub(crate) permanent: bool,
     pub(crate) timed_out: bool,
     /// The worker stopped the task for its own reasons, so nothing is held against the task.
@@ -35,6 +96,7 @@ impl Failure {
             error: error.into(),
             kind: String::new(),
             retry_after: None,
+            cost: None,
             permanent: false,
             timed_out: false,
             interrupted: false,
@@ -62,6 +124,23 @@ impl Failure {
     pub fn retry_after_text(self, text: &str) -> Self {
         match parse_retry_after(text) {
             Ok(delay) => self.retry_after(delay),
+            Err(invalid) => self.ignoring(&invalid),
+        }
+    }
+
+    /// What the execution cost, as in [`Completion::cost`].
+    pub fn cost(self, cost: u64) -> Self {
+        Self {
+            cost: Some(cost.min(HIGHEST_COST)),
+            ..self
+        }
+    }
+
+    /// Like [`cost`](Self::cost), from a number as any language prints it. Other text is ignored, and
+    /// the error says so.
+    pub fn cost_text(self, text: &str) -> Self {
+        match parse_cost(text) {
+            Ok(cost) => self.cost(cost),
             Err(invalid) => self.ignoring(&invalid),
         }
     }

@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::{Rate, Timestamp};
+use super::{Rate, StallCause, Timestamp};
 
 /// What one pass of the retry scan did with the retries that it visited.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -52,6 +52,9 @@ pub struct ClassStatus {
     pub dispatched: u64,
     /// How long the oldest ready task has waited, in seconds.
     pub oldest_wait_s: Option<f64>,
+    /// Each governor that limits the key, one of its types or the queue, with its reason.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub governed: Option<String>,
 }
 
 /// The live tasks of one queue.
@@ -117,6 +120,16 @@ pub enum Hold {
     /// This many older `tasks` come first: of its key under a sharing policy, else of its tier.
     #[non_exhaustive]
     Backlog { tasks: u64 },
+    /// This `governor` holds its `subject`, which is `key`, `type` or `queue`, for this `reason`.
+    #[non_exhaustive]
+    Governor {
+        governor: String,
+        subject: String,
+        reason: String,
+    },
+    /// Its key has had no start `since` then, for this `cause`.
+    #[non_exhaustive]
+    Stalled { since: Timestamp, cause: StallCause },
 }
 
 impl fmt::Display for Hold {
@@ -151,6 +164,14 @@ impl fmt::Display for Hold {
             Self::Tier { tasks } => write!(out, "a more urgent priority tier has {tasks} ready"),
             Self::Turn { keys } => write!(out, "its key's turn comes after that of {keys} more"),
             Self::Backlog { tasks } => write!(out, "it is behind a backlog of {tasks}"),
+            Self::Governor {
+                governor,
+                subject,
+                reason,
+            } => write!(out, "the governor {governor} holds its {subject}: {reason}"),
+            Self::Stalled { since, cause } => {
+                write!(out, "its key has had no start since {since}: {cause}")
+            }
         }
     }
 }
@@ -257,4 +278,6 @@ pub struct TaskRecord {
     pub finished_at: Timestamp,
     /// Executions that failed before the last.
     pub failures: u32,
+    /// What its worker said that the last execution cost.
+    pub cost: Option<u64>,
 }

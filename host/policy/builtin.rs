@@ -14,6 +14,12 @@ pub enum Builtin {
     FairShare,
     /// Exponential backoff inside a time window; the default for retries.
     RetryWindow,
+    /// A governor that holds back a key or a type that keeps failing.
+    Breaker,
+    /// A governor that shares by cost, and keeps quotas.
+    Metered,
+    /// A governor that keeps a part of the starts for less urgent priorities.
+    TierReserves,
 }
 
 impl Builtin {
@@ -23,6 +29,9 @@ impl Builtin {
         Self::EarliestDeadline,
         Self::FairShare,
         Self::RetryWindow,
+        Self::Breaker,
+        Self::Metered,
+        Self::TierReserves,
     ];
 
     /// The name that commands and config files use.
@@ -32,6 +41,9 @@ impl Builtin {
             Self::EarliestDeadline => "earliest-deadline",
             Self::FairShare => "fair-share",
             Self::RetryWindow => "retry-window",
+            Self::Breaker => "breaker",
+            Self::Metered => "metered",
+            Self::TierReserves => "tier-reserves",
         }
     }
 
@@ -43,6 +55,12 @@ impl Builtin {
             .find(|builtin| builtin.name() == name)
     }
 
+    /// The built-in whose bytes have this [`digest`](super::digest), if there is one.
+    pub(crate) fn from_digest(wanted: &str) -> Option<Self> {
+        let mut all = Self::ALL.iter().copied();
+        all.find(|builtin| super::digest(builtin.wasm()) == wanted)
+    }
+
     /// The component's bytes.
     pub fn wasm(self) -> &'static [u8] {
         match self {
@@ -50,6 +68,9 @@ impl Builtin {
             Self::EarliestDeadline => include_bytes!("../../policies/earliest-deadline.wasm"),
             Self::FairShare => include_bytes!("../../policies/fair-share.wasm"),
             Self::RetryWindow => include_bytes!("../../policies/retry-window.wasm"),
+            Self::Breaker => include_bytes!("../../policies/breaker.wasm"),
+            Self::Metered => include_bytes!("../../policies/metered.wasm"),
+            Self::TierReserves => include_bytes!("../../policies/tier-reserves.wasm"),
         }
     }
 
@@ -59,6 +80,7 @@ impl Builtin {
             Self::PhpCompat | Self::EarliestDeadline => Interface::Ordering,
             Self::FairShare => Interface::Sharing,
             Self::RetryWindow => Interface::Retry,
+            Self::Breaker | Self::Metered | Self::TierReserves => Interface::Governing,
         }
     }
 }

@@ -90,7 +90,7 @@ pub enum PolicyError {
     WrongVersion(String),
     /// It exports no policy interface.
     #[error(
-        "the component exports none of turnwise:policy's interfaces ordering, sharing and retry"
+        "the component exports none of turnwise:policy's interfaces ordering, sharing and retry, nor turnwise:governor's governing"
     )]
     NoInterface,
     /// It exports all of these.
@@ -109,7 +109,7 @@ pub enum PolicyError {
     #[error("the policy refused its config: {0}")]
     ConfigRefused(String),
     /// No [`Interface`] has this name.
-    #[error("unknown interface `{0}`; the interfaces are ordering, sharing and retry")]
+    #[error("unknown interface `{0}`; the interfaces are ordering, sharing, retry and governing")]
     UnknownInterface(String),
     /// The sandbox itself could not be set up on this machine.
     #[error("cannot set up the sandbox: {0}")]

@@ -25,8 +25,24 @@ impl Attributes {
         json.cloned().unwrap_or_default()
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.0.len()
+    /// Each key, or `*`, with its JSON.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.0.iter()
+    }
+
+    /// The named keys, so many at a time, and then the rest.
+    pub(super) fn in_groups(&self, size: usize) -> impl Iterator<Item = Self> {
+        let (named, rest): (Vec<_>, Vec<_>) = self
+            .0
+            .clone()
+            .into_iter()
+            .partition(|(key, _)| is_named(key));
+        let groups: Vec<_> = named
+            .chunks(size.max(1))
+            .chain(rest.chunks(1))
+            .map(<[_]>::to_vec)
+            .collect();
+        groups.into_iter().map(Self::from_iter)
     }
 }
 
@@ -34,6 +50,10 @@ impl FromIterator<(String, String)> for Attributes {
     fn from_iter<Pairs: IntoIterator<Item = (String, String)>>(pairs: Pairs) -> Self {
         Self(pairs.into_iter().collect())
     }
+}
+
+fn is_named(key: &str) -> bool {
+    !["*", DEFAULT_CLASS].contains(&key)
 }
 
 pub(super) struct Generator<'a> {
@@ -65,7 +85,7 @@ impl<'a> Generator<'a> {
     pub fn key(&self, index: usize) -> (String, String) {
         let named = self.attributes.0.keys().map(String::as_str);
         let key = named
-            .filter(|key| !["*", DEFAULT_CLASS].contains(key))
+            .filter(|key| is_named(key))
             .chain([DEFAULT_CLASS])
             .nth(index)
             .map_or_else(|| format!("tenant-{index}"), String::from);

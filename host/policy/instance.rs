@@ -11,12 +11,14 @@ use wasmtime::{Store, UpdateDeadline};
 use super::error::{describe, one_line};
 use super::interface::export_name;
 use super::limits::Meter;
-use super::{Component, Fault, Interface, PolicyError, Usage, ordering, retry, sharing};
+use super::{Component, Fault, Interface, PolicyError, Usage, governing, ordering, retry, sharing};
 
 /// About a millisecond of work.
 const YIELD_EVERY_FUEL: u64 = 1_000_000;
 /// The most that a guest can make the host copy out in one call.
 const MAX_ANSWER_BYTES: usize = 1 << 20;
+/// The same for a governor, whose rulings carry memos and reasons.
+const MAX_DECISION_BYTES: usize = 4 << 20;
 /// Resource handles live in the host's tables, which the memory limit does not see.
 const MAX_HANDLES: usize = 100_000;
 /// Starting gets the fuel of a call with this many items.
@@ -32,6 +34,7 @@ pub(super) enum Exports {
     Ordering(ordering::Functions),
     Sharing(sharing::Functions),
     Retry(retry::Functions),
+    Governing(governing::Functions),
 }
 
 pub(super) struct Instance {
@@ -46,7 +49,10 @@ impl Instance {
         let faulted = |error| PolicyError::Start(Fault::from_wasmtime(error));
         let mut store = Store::new(component.linked.engine(), Meter::new(limits));
         store.limiter(|meter| meter);
-        store.set_hostcall_fuel(MAX_ANSWER_BYTES);
+        store.set_hostcall_fuel(match component.interface() {
+            Interface::Ordering | Interface::Sharing | Interface::Retry => MAX_ANSWER_BYTES,
+            Interface::Governing => MAX_DECISION_BYTES,
+        });
         store.set_max_component_handles(MAX_HANDLES);
         store
             .fuel_async_yield_interval(Some(YIELD_EVERY_FUEL))
@@ -137,6 +143,7 @@ impl Lookup<'_> {
             Interface::Ordering => ordering::Functions::find(self).map(Exports::Ordering),
             Interface::Sharing => sharing::Functions::find(self).map(Exports::Sharing),
             Interface::Retry => retry::Functions::find(self).map(Exports::Retry),
+            Interface::Governing => governing::Functions::find(self).map(Exports::Governing),
         }
     }
 

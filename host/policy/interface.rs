@@ -9,12 +9,13 @@ use std::str::FromStr;
 use serde::Serialize;
 
 use super::error::{PolicyError, one_line};
-use super::{Builtin, ordering, retry, sharing};
+use super::{Builtin, governing, ordering, retry, sharing};
 use crate::model::PolicySlot;
 
-const PACKAGE: &str = "turnwise:policy/";
+const POLICY_PACKAGE: &str = "turnwise:policy";
+const GOVERNOR_PACKAGE: &str = "turnwise:governor";
 
-/// Every released version of the WIT package.
+/// Every released version of the two WIT packages.
 pub(super) const WIT_VERSIONS: [&str; 1] = ["0.1.0"];
 
 /// The decision that a policy makes.
@@ -28,6 +29,8 @@ pub enum Interface {
     Sharing,
     /// Decides when a failed task runs again.
     Retry,
+    /// Sets limits and prices on a queue, its keys and its types, outside any claim.
+    Governing,
 }
 
 /// The interfaces that can decide a claim.
@@ -45,13 +48,14 @@ pub(super) struct StandIn {
 
 impl Interface {
     /// Every interface.
-    pub const ALL: &'static [Self] = &[Self::Ordering, Self::Sharing, Self::Retry];
+    pub const ALL: &'static [Self] = &[Self::Ordering, Self::Sharing, Self::Retry, Self::Governing];
 
     /// The slot that a policy of this interface is bound to.
     pub fn slot(self) -> PolicySlot {
         match self {
             Self::Ordering | Self::Sharing => PolicySlot::Fairness,
             Self::Retry => PolicySlot::Retry,
+            Self::Governing => PolicySlot::Governor,
         }
     }
 
@@ -60,7 +64,7 @@ impl Interface {
         match self {
             Self::Ordering => Some(Fairness::Ordering),
             Self::Sharing => Some(Fairness::Sharing),
-            Self::Retry => None,
+            Self::Retry | Self::Governing => None,
         }
     }
 
@@ -69,6 +73,7 @@ impl Interface {
             Self::Ordering => ordering::STAND_IN,
             Self::Sharing => sharing::STAND_IN,
             Self::Retry => retry::STAND_IN,
+            Self::Governing => governing::STAND_IN,
         }
     }
 
@@ -78,18 +83,32 @@ impl Interface {
             Self::Ordering => "ordering",
             Self::Sharing => "sharing",
             Self::Retry => "retry",
+            Self::Governing => "governing",
         }
     }
 
     /// Finds the one policy interface among a component's exports.
     pub(super) fn among<'a>(exports: impl Iterator<Item = &'a str>) -> Result<Self, PolicyError> {
         let mut found = Vec::new();
-        for export in exports.filter_map(|name| name.strip_prefix(PACKAGE)) {
+        for (package, export) in exports.filter_map(|name| name.split_once('/')) {
+            if ![POLICY_PACKAGE, GOVERNOR_PACKAGE].contains(&package) {
+                continue;
+            }
             let (name, version) = export.split_once('@').unwrap_or((export, "(none)"));
             if !WIT_VERSIONS.contains(&version) {
-                return Err(PolicyError::WrongVersion(one_line(version)));
+                let (version, known) = (one_line(version), WIT_VERSIONS.join(", "));
+                return Err(match package {
+                    POLICY_PACKAGE => PolicyError::WrongVersion(version),
+                    _ => PolicyError::Invalid(format!(
+                        "built for version {version} of {package}; this host accepts {known}"
+                    )),
+                });
             }
-            found.extend(name.parse::<Self>());
+            found.extend(
+                name.parse::<Self>()
+                    .ok()
+                    .filter(|_| package == package_of(name)),
+            );
         }
         match found[..] {
             [] => Err(PolicyError::NoInterface),
@@ -101,7 +120,14 @@ impl Interface {
 
 /// The name under which a component exports `interface`.
 pub(super) fn export_name(interface: &str) -> String {
-    format!("{PACKAGE}{interface}@{}", WIT_VERSIONS[0])
+    format!("{}/{interface}@{}", package_of(interface), WIT_VERSIONS[0])
+}
+
+fn package_of(interface: &str) -> &'static str {
+    match interface {
+        "governing" => GOVERNOR_PACKAGE,
+        _ => POLICY_PACKAGE,
+    }
 }
 
 impl fmt::Display for Interface {
@@ -114,6 +140,12 @@ impl FromStr for Interface {
     type Err = PolicyError;
 
     fn from_str(name: &str) -> Result<Self, PolicyError> {
+        // Operators know it by its world's name.
+        let name = if name == "governor" {
+            "governing"
+        } else {
+            name
+        };
         let found = Self::ALL
             .iter()
             .copied()

@@ -1,4 +1,4 @@
-//! Runs policies: WebAssembly components that export the interfaces of `wit/policy.wit`.
+//! Runs policies: WebAssembly components that export the interfaces in `wit/`.
 //!
 //! A [`Sandbox`] compiles bytes into a [`Component`]. With its config, a component becomes a
 //! [`Policy`], whose every answer is checked. [`Guarded`] adds the rule that a built-in policy
@@ -21,6 +21,7 @@
 // Each interface has a module with its records, its calls, the rules for its answers, its stand-in
 // and its sample inputs. The records are written out, not generated from the WIT, so that a call
 // copies them straight into the guest and they still have their own names and documentation.
+pub mod governing;
 mod ordering;
 mod retry;
 mod sharing;

@@ -16,6 +16,8 @@ const STAND_IN: &str = "stand-in";
 
 const PERMANENT: &str = "parked: permanent failure";
 
+const LEASE_EXPIRED: &str = "lease-expired";
+
 /// The cause of a failure that was the worker's own doing. It spends no attempt and opens no retry
 /// window, and no policy hears of it, so none can park the task for it.
 const INTERRUPTED: &str = "interrupted";
@@ -75,12 +77,21 @@ impl<'a> Decider<'a> {
                 row.first_failed_at.get_or_insert(now);
             }
             row.task.last_error = Some(text::storable(&failure.error, self.limits.error_bytes));
+            let error_kind = text::storable(&failure.kind, 128);
+            if !failure.interrupted {
+                let kind = match ending {
+                    Ending::Expired => LEASE_EXPIRED.into(),
+                    _ => error_kind.clone(),
+                };
+                self.changes
+                    .count_failure(row.task.id, kind, failure.cost.unwrap_or(1));
+            }
             if failure.permanent {
                 tasks.push(self.changes.park(row, PERMANENT.into()).clone());
                 continue;
             }
             let cause = match ending {
-                Ending::Expired => "lease-expired",
+                Ending::Expired => LEASE_EXPIRED,
                 _ if failure.interrupted => INTERRUPTED,
                 _ if failure.timed_out => "timed-out",
                 _ => "failed",
@@ -90,7 +101,7 @@ impl<'a> Decider<'a> {
                 queue: row.task.queue.clone(),
                 failed_at: now,
                 cause: cause.into(),
-                error_kind: text::storable(&failure.kind, 128),
+                error_kind,
                 retry_after_ms: failure
                     .retry_after
                     .map(|delay| delay.as_millis().min(i64::MAX as u128) as i64),
@@ -213,7 +224,7 @@ impl FailedTask {
             priority: task.priority,
             attempts: task.attempts,
             cause: match retry.cause.as_str() {
-                "lease-expired" => Cause::LeaseExpired,
+                LEASE_EXPIRED => Cause::LeaseExpired,
                 "timed-out" => Cause::TimedOut,
                 _ => Cause::Failed,
             },

@@ -10,11 +10,13 @@
 //! ```text
 //! listen ──▶ poll ──▶ expiry, retries, upkeep     when they have work
 //!    │            └─▶ rollout ──▶ report          each time; these ask only if something changed
+//!    │                  └─────▶ govern, watchdog  after a change, and then on timers
 //!    └─────▶ look                                 a few times after each notice of work
 //! vacuum                                          on a timer
 //! ```
 
 mod expiry;
+mod govern;
 mod listen;
 mod look;
 mod poll;
@@ -24,6 +26,7 @@ mod rollout;
 mod runner;
 mod upkeep;
 mod vacuum;
+mod watchdog;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
@@ -55,12 +58,14 @@ struct Signals {
     upkeep: Arc<Notify>,
     rollout: Arc<Notify>,
     report: Arc<Notify>,
+    govern: Arc<Notify>,
+    watchdog: Arc<Notify>,
     /// The deployment's revision, as last polled.
     revision: AtomicI64,
 }
 
 impl Engine {
-    /// Starts the scan, upkeep, policy roll-out and wake-ups on the current runtime.
+    /// Starts the scan, upkeep, policy roll-out, governors, the watchdog and wake-ups on the current runtime.
     /// At least one host of a deployment must run them, and any number may.
     pub fn start(&self) -> Services {
         let signals = Arc::<Signals>::default();
@@ -72,6 +77,8 @@ impl Engine {
         runner.spawn(upkeep::Upkeep::default(), &signals.upkeep);
         runner.spawn(rollout::Rollout::new(&signals), &signals.rollout);
         runner.spawn(report, &signals.report);
+        runner.spawn(govern::Govern::default(), &signals.govern);
+        runner.spawn(watchdog::Watchdog::default(), &signals.watchdog);
         runner.spawn_optional(vacuum::Vacuum);
         if self.can_listen() {
             runner.spawn_optional(listen::Listen::new(&signals));

@@ -47,6 +47,8 @@ impl Service for Rollout {
             self.revision = revision;
             // A lifted pause or a raised cap may have made tasks claimable.
             engine.dispatcher().wake_all();
+            self.signals.govern.notify_one();
+            self.signals.watchdog.notify_one();
         }
         deployment.load_policies().await?;
         self.signals.report.notify_one();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::{DEFAULT_CLASS, GivenKey, Invalid, KeyCase, duration, names};
+use crate::model::{DEFAULT_CLASS, GivenKey, HIGHEST_COST, Invalid, KeyCase, duration, names};
 
 /// A task to simulate. Its times count from the start of the workload.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -15,6 +15,7 @@ pub struct Arrival {
     pub(super) weight: u16,
     pub(super) deadline: Option<Duration>,
     pub(super) failures: u32,
+    pub(super) cost: u64,
     /// Folded, unless [`under`](Self::under) has said otherwise.
     key: Option<String>,
     given_key: Option<GivenKey>,
@@ -34,6 +35,7 @@ impl Arrival {
             weight: 1,
             deadline: None,
             failures: 0,
+            cost: 1,
             key: None,
             given_key: None,
         }
@@ -82,6 +84,14 @@ impl Arrival {
     /// How many executions fail before one succeeds.
     pub fn failures(self, failures: u32) -> Self {
         Self { failures, ..self }
+    }
+
+    /// What each execution costs, as a worker would report it; 1 by default.
+    pub fn cost(self, cost: u64) -> Self {
+        Self {
+            cost: cost.min(HIGHEST_COST),
+            ..self
+        }
     }
 
     /// Its fairness key, or [`DEFAULT_CLASS`].

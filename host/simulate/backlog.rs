@@ -1,29 +1,43 @@
 //! A queue in memory. It keeps the stride state exactly as the stored functions do, and a test
 //! holds the two together.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet, btree_set};
 use std::time::Duration;
 
 use super::ready::{ReadyTasks, class_of};
 use crate::Result;
-use crate::claim::backlog::{Allowance, Backlog};
+use crate::claim::Allowance;
+use crate::claim::backlog::Backlog;
 use crate::model::Timestamp;
-use crate::model::backlog::{Charge, Class, ClassId, Position, Ready, SMOOTHING, Tiers, Want};
+use crate::model::accounts::KeyFacts;
+use crate::model::backlog::{
+    Among, Charge, Class, ClassId, Head, Position, Ready, SMOOTHING, Tiers, Want, faded,
+};
 use crate::model::duration::interval;
 use crate::upkeep::IDLE_CLASS;
 
 #[derive(Default)]
 pub(super) struct Memory {
     pub ready: ReadyTasks,
+    /// The tasks that the watchdog wants started, in order.
+    pub overdue: Vec<i64>,
     now: Timestamp,
+    /// The types of which no task could start when the claim began.
+    pub closed: HashSet<String>,
     classes: HashMap<ClassId, Service>,
     /// By tier, pass and turn.
     awake: BTreeSet<Rank>,
+    /// Those of them that had been served since they woke, as of the last fold.
+    established: BTreeSet<Rank>,
+    served_since_fold: Vec<ClassId>,
     /// Sleeping classes that have gained tasks: the earliest time, and the lowest id.
     due: HashMap<ClassId, (Timestamp, i64)>,
     reports: HashMap<ClassId, Report>,
     running: HashMap<String, u32>,
 }
+
+/// As in `backlog/overdue.sql`.
+const MOST_OVERDUE: usize = 128;
 
 type Rank = (u8, i64, i64, String);
 
@@ -35,6 +49,7 @@ struct Service {
     stride: Option<u64>,
     mean_run_us: Option<f64>,
     failure_rate: f64,
+    rated_at: Timestamp,
     idle_since: Option<Timestamp>,
 }
 
@@ -53,6 +68,46 @@ struct Report {
 }
 
 impl Memory {
+    pub fn new(governed: bool) -> Self {
+        Self {
+            ready: ReadyTasks::new(governed),
+            ..Self::default()
+        }
+    }
+
+    /// How a key stands, unless upkeep would have removed its classes.
+    pub fn facts(&self, key: &str, now: Timestamp) -> Option<KeyFacts> {
+        let classes: Vec<_> = (0..10)
+            .map(|priority| ClassId {
+                priority,
+                key: key.into(),
+            })
+            .collect();
+        let oldest = classes
+            .iter()
+            .filter_map(|class| self.ready.of(class, None).next());
+        let facts = KeyFacts {
+            running: self.running.get(key).copied().unwrap_or(0),
+            oldest_ready_at: oldest.map(|task| task.position.available_at).min(),
+        };
+        let mut idle_times = classes
+            .iter()
+            .filter_map(|class| self.classes.get(class)?.idle_since);
+        let is_recent = idle_times.any(|since| now - since < interval(IDLE_CLASS));
+        (facts.running > 0 || facts.oldest_ready_at.is_some() || is_recent).then_some(facts)
+    }
+
+    /// The keys that have a ready or a running task; some more than once.
+    pub fn busy_keys(&self) -> impl Iterator<Item = &str> {
+        let ready = self.ready.fronts().map(|(_, class)| &class.key);
+        ready.chain(self.running.keys()).map(String::as_str)
+    }
+
+    /// Whether the next fold will wake a class.
+    pub fn has_arrivals(&self) -> bool {
+        !self.due.is_empty()
+    }
+
     pub fn add(&mut self, task: Ready) {
         let class = class_of(&task);
         let (now, id) = (task.position.available_at, task.position.id);
@@ -81,18 +136,24 @@ impl Memory {
     }
 
     /// Prepares a claim at `now`: wakes the classes that have gained tasks, and folds in outcomes.
-    pub fn fold(&mut self, now: Timestamp, tiers: &mut Tiers) {
+    /// Returns the classes that it woke.
+    pub fn fold(&mut self, now: Timestamp, tiers: &mut Tiers) -> Vec<ClassId> {
         self.now = now;
+        for class in std::mem::take(&mut self.served_since_fold) {
+            let rank = self.classes[&class].rank(&class);
+            self.established
+                .extend(self.awake.contains(&rank).then_some(rank));
+        }
         // Taken, not drained: a drain costs as much as the most that the map ever held.
         let mut due: Vec<_> = std::mem::take(&mut self.due).into_iter().collect();
         due.sort_unstable_by_key(|(_, since)| *since);
         tiers.turns += due.len() as i64;
         // Those woken together go oldest first, and ahead of all that were woken or served before.
-        for (turn, (class, _)) in (-tiers.turns..).zip(due) {
+        for (turn, (class, _)) in (-tiers.turns..).zip(&due) {
             let service = self.classes.entry(class.clone()).or_default();
             service.pass = tiers.virtual_times[class.priority as usize].max(service.pass);
             service.turn = turn;
-            self.awake.insert(service.rank(&class));
+            self.awake.insert(service.rank(class));
         }
         for (class, report) in std::mem::take(&mut self.reports) {
             let service = self.classes.entry(class).or_default();
@@ -103,8 +164,11 @@ impl Memory {
             let mean = service.mean_run_us.map(|mean| blend(mean, run_us.max(1.0)));
             service.mean_run_us = mean.or(Some(run_us));
             let failure_rate = f64::from(report.failures) / executions;
-            service.failure_rate = (blend(service.failure_rate, failure_rate) * 1e9).round() / 1e9;
+            let earlier = faded(service.failure_rate, service.rated_at, now);
+            service.failure_rate = (blend(earlier, failure_rate) * 1e9).round() / 1e9;
+            service.rated_at = now;
         }
+        due.into_iter().map(|(class, _)| class).collect()
     }
 
     /// Moves every pass down by its tier's entry in `amounts`, stopping at zero.
@@ -115,23 +179,55 @@ impl Memory {
             service.pass = (service.pass - amounts[class.priority as usize]).max(0);
             awake.extend(was_awake.then(|| service.rank(class)));
         }
+        self.established = awake.iter().filter(|rank| rank.2 > 0).cloned().collect();
         self.awake = awake;
     }
 
-    fn describe(&self, id: ClassId) -> Class {
+    /// `None` if it can start nothing for now: its key has no room, or all its types are closed.
+    fn describe(&self, (priority, _, _, key): &Rank, allowance: &Allowance) -> Option<Class> {
+        if allowance.room(key) == 0 {
+            return None;
+        }
+        let id = ClassId {
+            priority: *priority,
+            key: key.clone(),
+        };
+        if self.ready.is_shut(&id, &self.closed) {
+            return None;
+        }
         let service = &self.classes[&id];
-        let head = self.ready.of(&id, None).next();
+        let head = self
+            .ready
+            .of_types(&id, |task_type| !allowance.is_closed(task_type), None, 1)
+            .pop();
         let head = head.map(|task| (task.position.available_at, task.weight));
-        Class {
+        Some(Class {
             pass: service.pass,
+            is_young: service.turn <= 0,
             last_stride: service.stride,
             mean_run_us: service.mean_run_us,
-            failure_rate: service.failure_rate,
+            failure_rate: faded(service.failure_rate, service.rated_at, self.now),
             running: self.running.get(&id.key).copied().unwrap_or(0),
             head,
             id,
-        }
+        })
     }
+
+    /// Of the tier's least-served classes, the one that woke earliest and has not been served since.
+    fn earliest_woken(&self, priority: u8, allowance: &Allowance) -> Option<Class> {
+        let lowest = in_tier(&self.awake, priority)
+            .find(|rank| allowance.room(&rank.3) > 0)?
+            .1;
+        let young = self.awake.range(
+            (priority, lowest, i64::MIN, String::new())..(priority, lowest, 1, String::new()),
+        );
+        young.rev().find_map(|rank| self.describe(rank, allowance))
+    }
+}
+
+fn in_tier(ranks: &BTreeSet<Rank>, priority: u8) -> btree_set::Range<'_, Rank> {
+    let first = |priority| (priority, i64::MIN, i64::MIN, String::new());
+    ranks.range(first(priority)..first(priority + 1))
 }
 
 /// Takes one from the key's count, and drops a count of zero.
@@ -156,30 +252,55 @@ impl Backlog for Memory {
     async fn least_served(
         &mut self,
         allowance: &mut Allowance<'_>,
+        among: Among,
         left: &HashSet<ClassId>,
         limit: usize,
     ) -> Result<Vec<Class>> {
-        let open = self.awake.iter().filter(|rank| allowance.room(&rank.3) > 0);
+        let ranks = match among {
+            Among::All => self.awake.range::<Rank, _>(..),
+            Among::Tier(priority) => in_tier(&self.awake, priority),
+            Among::Established(priority) => in_tier(&self.established, priority),
+        };
+        let mut open = ranks
+            .filter_map(|rank| self.describe(rank, allowance))
+            .peekable();
+        let fallback = match among {
+            Among::Established(priority) if open.peek().is_none() => {
+                self.earliest_woken(priority, allowance)
+            }
+            _ => None,
+        };
         Ok(open
-            .map(|(priority, _, _, key)| ClassId {
-                priority: *priority,
-                key: key.clone(),
-            })
-            .filter(|class| !left.contains(class))
+            .chain(fallback)
+            .filter(|class| !left.contains(&class.id))
             .take(limit)
-            .map(|class| self.describe(class))
             .collect())
     }
 
-    async fn heads(&mut self, wants: &[Want<'_>]) -> Result<Vec<Vec<Position>>> {
+    async fn heads(
+        &mut self,
+        allowance: &Allowance<'_>,
+        _: Among,
+        wants: &[Want<'_>],
+    ) -> Result<Vec<Vec<Head>>> {
+        let is_open = |task_type: &str| !allowance.is_closed(task_type);
+        let head = |task: &Ready| Head {
+            position: task.position,
+            limited_type: allowance.rulings.limited(&task.task_type),
+        };
         let heads = wants.iter().map(|want| {
-            let tasks = self.ready.of(want.class, want.after);
-            tasks
-                .take(want.limit as usize)
-                .map(|task| task.position)
-                .collect()
+            let tasks = self
+                .ready
+                .of_types(want.class, is_open, want.after, want.limit as usize);
+            tasks.into_iter().map(head).collect()
         });
         Ok(heads.collect())
+    }
+
+    async fn overdue(&mut self, _: &mut Allowance<'_>) -> Result<Vec<Ready>> {
+        self.overdue.retain(|id| self.ready.get(*id).is_some());
+        let tasks = self.overdue.iter().filter_map(|id| self.ready.get(*id));
+        Ok(tasks.take(MOST_OVERDUE).cloned().collect())
     }
 
     async fn lease(&mut self, ids: &[i64]) -> Result<HashSet<i64>> {
@@ -188,6 +309,7 @@ impl Backlog for Memory {
             leased.insert(task.position.id);
             *self.running.entry(task.key).or_default() += 1;
         }
+        self.overdue.retain(|id| !leased.contains(id));
         Ok(leased)
     }
 
@@ -195,12 +317,18 @@ impl Backlog for Memory {
         for (class, charge) in classes {
             let service = self.classes.entry(class.clone()).or_default();
             self.awake.remove(&service.rank(class));
+            let was_established = self.established.remove(&service.rank(class));
             if let Some(charge) = charge {
                 (service.pass, service.turn) = (charge.pass, charge.turn);
                 service.stride = Some(charge.stride);
             }
-            if self.ready.of(class, None).next().is_some() {
+            if self.ready.tidy(class, &self.closed) {
                 self.awake.insert(service.rank(class));
+                if was_established {
+                    self.established.insert(service.rank(class));
+                } else if charge.is_some() {
+                    self.served_since_fold.push(class.clone());
+                }
             } else {
                 service.idle_since = Some(self.now);
             }

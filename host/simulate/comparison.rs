@@ -28,12 +28,24 @@ pub struct PolicyRun {
     pub overall: Figures,
     /// Each tenant's figures, in the order of [`Comparison::tenants`].
     pub by_tenant: Vec<Figures>,
+    is_governed: bool,
 }
 
 impl Comparison {
     /// The headings of [`rows`](Self::rows). A later release may add to them.
     pub const HEADINGS: &'static [&'static str] = &[
-        "Key", "Policy", "Tasks", "Wait p50", "Wait p99", "Wait max", "Done", "Parked",
+        "Key",
+        "Policy",
+        "Tasks",
+        "Wait p50",
+        "Wait p99",
+        "Wait max",
+        "Done",
+        "Parked",
+        "Finish p50",
+        "Finish p99",
+        "Runs",
+        "Cost",
     ];
 
     /// The workload's fairness keys, those with the most tasks first.
@@ -46,7 +58,7 @@ impl Comparison {
         &self.runs
     }
 
-    /// What makes the figures mean less than they seem to: faults, and tasks that a pause held.
+    /// What makes the figures mean less than they seem to: faults, the watchdog, and tasks that were held.
     pub fn warnings(&self) -> Vec<String> {
         self.runs.iter().flat_map(PolicyRun::warnings).collect()
     }
@@ -64,6 +76,10 @@ impl Comparison {
                 wait(figures.wait_max_s),
                 figures.done.to_string(),
                 figures.parked.to_string(),
+                wait(figures.finish_p50_s),
+                wait(figures.finish_p99_s),
+                figures.executions.to_string(),
+                figures.cost.to_string(),
             ]
         };
         let runs = || self.runs.iter();
@@ -95,7 +111,7 @@ impl Comparison {
         }
     }
 
-    pub(super) fn add(&mut self, label: String, replay: Replay) {
+    pub(super) fn add(&mut self, label: String, replay: Replay, is_governed: bool) {
         let by_tenant = figures::by_group(&replay, &self.tenant_of, self.tenants.len());
         let overall = figures::by_group(&replay, &vec![0; self.tenant_of.len()], 1).remove(0);
         self.runs.push(PolicyRun {
@@ -103,6 +119,7 @@ impl Comparison {
             replay,
             overall,
             by_tenant,
+            is_governed,
         });
     }
 }
@@ -126,9 +143,24 @@ impl PolicyRun {
                 "{label}: {policy} faulted, so the built-in made {decisions}. First fault: {first}"
             ));
         }
+        if let Some(first) = replay.governor_faults.first() {
+            let count = replay.governor_faults.len();
+            warnings.push(format!("{label}: a governor faulted, so {count} ticks changed nothing. First fault: {first}"));
+        }
+        if let Some((key, cause)) = replay.starved.first_key_value() {
+            let count = replay.starved.len();
+            warnings.push(format!(
+                "{label}: the watchdog started tasks of {count} keys that had no start for max_stall, such as {key}: {cause}"
+            ));
+        }
         let held = self.overall.tasks - self.overall.done - self.overall.parked;
         if held > 0 {
-            warnings.push(format!("{label}: a pause held {held} tasks to the end"));
+            let holder = if self.is_governed {
+                "a pause or a governor"
+            } else {
+                "a pause"
+            };
+            warnings.push(format!("{label}: {holder} held {held} tasks to the end"));
         }
         warnings
     }

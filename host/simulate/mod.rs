@@ -30,23 +30,35 @@ mod arrival;
 mod backlog;
 mod comparison;
 mod figures;
+mod governors;
+mod outage;
 mod ready;
 mod replay;
 mod report;
+mod setup;
+mod starvation;
 mod supervised;
+mod verdict;
+mod watchdog;
 mod world;
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 pub use arrival::Arrival;
 pub use comparison::{Comparison, PolicyRun};
 pub use figures::Figures;
+pub use outage::Outage;
 pub use replay::{Execution, Replay};
+pub use setup::Setup;
+pub use starvation::check;
 
+use crate::deploy::MOST_GOVERNORS;
 use crate::model::{
-    Controls, DEFAULT_QUEUE, Invalid, KeyCase, KeyChange, Layer, PolicySlot, names,
+    Controls, DEFAULT_QUEUE, DeploymentSetting, DeploymentSettings, Invalid, KeyCase, KeyChange,
+    Layer, PolicySlot, names,
 };
-use crate::policy::{Builtin, Policy, Sandbox};
+use crate::policy::{Builtin, Fairness, Policy, Sandbox};
 use crate::{Error, Result};
 use supervised::Supervised;
 use world::World;
@@ -61,6 +73,9 @@ pub struct Simulation {
     retry: Option<Policy>,
     keys: Vec<KeyChange>,
     key_case: KeyCase,
+    governors: Vec<Policy>,
+    outages: Vec<Outage>,
+    max_stall: Duration,
 }
 
 impl Simulation {
@@ -73,6 +88,9 @@ impl Simulation {
             retry: None,
             keys: Vec::new(),
             key_case: KeyCase::Fold,
+            governors: Vec::new(),
+            outages: Vec::new(),
+            max_stall: DeploymentSettings::default().max_stall,
         }
     }
 
@@ -108,6 +126,23 @@ impl Simulation {
         Self { key_case, ..self }
     }
 
+    /// Adds a governor to every run. It needs a sharing policy.
+    pub fn governor(mut self, governor: Policy) -> Self {
+        self.governors.push(governor);
+        self
+    }
+
+    /// Adds an outage.
+    pub fn outage(mut self, outage: Outage) -> Self {
+        self.outages.push(outage);
+        self
+    }
+
+    /// How long a policy or a governor may keep a key from starting. Default: 5 minutes.
+    pub fn max_stall(self, max_stall: Duration) -> Self {
+        Self { max_stall, ..self }
+    }
+
     /// Runs `workload`, which need not be sorted, under an ordering or a sharing policy.
     /// The same input gives the same replay.
     pub async fn run(&self, fairness: &Policy, workload: &[Arrival]) -> Result<Replay> {
@@ -126,8 +161,9 @@ impl Simulation {
         if retry.interface().slot() != PolicySlot::Retry {
             return Err(Invalid::new("retry", "must be a retry policy").into());
         }
-        let controls = self.controls()?;
-        World::new(self, controls, &self.keyed(workload), kind, fairness, retry)
+        let (controls, workload) = (self.controls()?, self.keyed(workload));
+        self.check_oversight(kind, &workload)?;
+        World::new(self, controls, &workload, kind, fairness, retry)
             .run()
             .await
     }
@@ -138,14 +174,66 @@ impl Simulation {
         policies: &[(String, Policy)],
         workload: &[Arrival],
     ) -> Result<Comparison> {
-        if policies.is_empty() {
+        let setup = |(label, policy): &(String, Policy)| Setup::new(label, policy.clone());
+        self.compare_setups(&policies.iter().map(setup).collect::<Vec<_>>(), workload)
+            .await
+    }
+
+    /// Like [`compare`](Self::compare), where each policy may have governors of its own.
+    pub async fn compare_setups(
+        &self,
+        setups: &[Setup],
+        workload: &[Arrival],
+    ) -> Result<Comparison> {
+        if setups.is_empty() {
             return Err(Invalid::new("policies", "must not be empty").into());
         }
         let mut comparison = Comparison::new(&self.keyed(workload), self.workers);
-        for (label, policy) in policies {
-            comparison.add(label.clone(), self.run(policy, workload).await?);
+        for setup in setups {
+            let simulation = setup
+                .governors
+                .iter()
+                .cloned()
+                .fold(self.clone(), Self::governor);
+            let replay = simulation.run(&setup.fairness, workload).await?;
+            comparison.add(
+                setup.label.clone(),
+                replay,
+                !simulation.governors.is_empty(),
+            );
         }
         Ok(comparison)
+    }
+
+    fn check_oversight(&self, kind: Fairness, workload: &[Arrival]) -> Result<(), Invalid> {
+        DeploymentSetting::MaxStall(self.max_stall).validate()?;
+        Invalid::check_range("governors", 0..=MOST_GOVERNORS, self.governors.len())?;
+        if self
+            .governors
+            .iter()
+            .any(|governor| governor.interface().slot() != PolicySlot::Governor)
+        {
+            return Err(Invalid::new("governor", "must be a governor"));
+        }
+        if !self.governors.is_empty() && kind != Fairness::Sharing {
+            return Err(Invalid::new(
+                "governor",
+                "needs a sharing policy such as fair-share",
+            ));
+        }
+        let is_idle = |outage: &&Outage| {
+            !workload
+                .iter()
+                .any(|task| outage.concerns(task, self.key_case))
+        };
+        match self.outages.iter().find(is_idle) {
+            Some(outage) => Err(Invalid::expected(
+                "outage",
+                "of a key or a type that the workload has",
+                outage.name(),
+            )),
+            None => Ok(()),
+        }
     }
 
     /// `workload` with its keys as a deployment would store them.

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use crate::model::StallCause;
 use crate::policy::Fault;
 
 /// Everything that happened in one run. Tasks are named by their index in the workload.
 ///
-/// A task that is neither done nor parked was held by a pause until the end.
+/// A task that is neither done nor parked was held by a pause or a governor until the end.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Replay {
@@ -19,6 +20,10 @@ pub struct Replay {
     pub fairness_faults: Vec<Fault>,
     /// The retry policy's faults.
     pub retry_faults: Vec<Fault>,
+    /// The governors' faults. Each of those ticks changed nothing.
+    pub governor_faults: Vec<Fault>,
+    /// The keys for which the watchdog had to step in, each with the latest cause.
+    pub starved: BTreeMap<String, StallCause>,
 }
 
 impl Replay {
@@ -42,4 +47,6 @@ pub struct Execution {
     pub finished_at: Duration,
     /// Whether it ended in a failure.
     pub failed: bool,
+    /// What it cost.
+    pub cost: u64,
 }

@@ -9,11 +9,13 @@ use serde::Serialize;
 use sqlx::Row;
 use sqlx::postgres::PgRow;
 
+use super::governors::rulings;
 use super::keys::layers;
 use super::rows::{column, count};
 use super::script::{Inline, inline_sql};
 use super::{Result, Tx, sql};
-use crate::model::backlog::{ClassId, Position};
+use crate::model::backlog::{Among, ClassId, Position};
+use crate::model::rulings::Ruling;
 use crate::model::{Bucket, Filter, Layer, Timestamp};
 
 /// Where a row was when it was read: its `ctid`, which is good until the row changes.
@@ -50,6 +52,7 @@ pub(crate) struct KeyRow {
     pub layers: Vec<Layer>,
     pub running: u32,
     pub bucket: Option<Bucket>,
+    pub rulings: Vec<Ruling>,
 }
 
 /// The tasks that one lane has in a stretch of the queue's line.
@@ -97,6 +100,7 @@ pub(crate) struct Search<'a> {
     pub filter: &'a Filter,
     /// Whether an ordering policy decides.
     pub by_age: bool,
+    pub among: Among,
     /// `None` while the dispatch has yet to learn the time.
     pub now: Option<Timestamp>,
 }
@@ -135,7 +139,14 @@ impl Search<'_> {
     }
 
     pub(super) fn classes(self, after: Option<&StoredClass>, appetite: Appetite) -> Inline {
+        let (among, only_tier) = match self.among {
+            Among::All => ("all", None),
+            Among::Tier(tier) => ("all", Some(tier)),
+            Among::Established(tier) => ("established", Some(tier)),
+        };
         self.bind(inline_sql!("backlog/classes"))
+            .bind("among", among)
+            .bind("only_tier", only_tier.map(i16::from))
             .bind(
                 "after_tier",
                 after.map(|class| i16::from(class.id.priority)),
@@ -168,6 +179,12 @@ impl Tx<'_> {
     ) -> Result<Page<ClassRow>> {
         let read = |rows: &[PgRow]| classes(rows, search.by_age, appetite);
         self.inline(search.classes(after, appetite), read).await
+    }
+
+    /// The tasks that the watchdog wants started, one to a row.
+    pub async fn read_overdue(&mut self, search: Search<'_>) -> Result<Vec<LineRow>> {
+        let page = self.inline(search.bind(inline_sql!("backlog/overdue")), line);
+        Ok(page.await?.items)
     }
 
     /// A class's lanes from `from` on, with about the oldest `wanted` of their tasks.
@@ -313,6 +330,7 @@ pub(super) fn key(row: &PgRow) -> Result<KeyRow> {
             .unwrap_or(0)
             .max(0) as u32,
         bucket: bucket.map(|(spent, at)| Bucket { spent, at }),
+        rulings: rulings(row)?,
     })
 }
 

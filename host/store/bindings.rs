@@ -15,6 +15,8 @@ use crate::model::{Binding, BindingAction, HostPolicy, PolicySlot};
 pub(crate) struct NewBinding<'a> {
     pub queue: Option<&'a str>,
     pub slot: PolicySlot,
+    pub governor: Option<&'a str>,
+    pub max_stall_s: Option<u64>,
     pub action: BindingAction,
     pub name: Option<&'a str>,
     pub digest: Option<&'a str>,
@@ -68,6 +70,8 @@ impl Tx<'_> {
         let query = sql!("bindings/append")
             .bind("queue", new.queue.unwrap_or_default())
             .bind("slot", new.slot.as_str())
+            .bind("governor", new.governor.unwrap_or_default())
+            .bind("max_stall_s", new.max_stall_s.map(|seconds| seconds as i64))
             .bind("action", new.action.as_str())
             .bind("name", new.name)
             .bind("digest", new.digest)
@@ -105,6 +109,12 @@ impl Tx<'_> {
             .bind("host", host)
             .bind("queues", queues)
             .bind("slots", column(policies, |policy| policy.slot.as_str()))
+            .bind(
+                "governors",
+                column(policies, |policy| {
+                    policy.governor.as_deref().unwrap_or_default()
+                }),
+            )
             .bind("revisions", column(policies, |policy| policy.revision))
             .bind(
                 "digests",
@@ -128,6 +138,10 @@ fn binding(row: &PgRow) -> Result<Option<Binding>> {
         revision: row.try_get("revision")?,
         queue: scope(row, "queue")?,
         slot,
+        governor: scope(row, "governor")?,
+        max_stall_s: row
+            .try_get::<Option<i64>, _>("max_stall_s")?
+            .map(i64::unsigned_abs),
         // Whatever a later release calls the change, the policy that the row names is in force.
         action: variant(row, "action")?.unwrap_or(BindingAction::Unknown),
         name: row.try_get("name")?,
@@ -150,6 +164,7 @@ fn host_policy(row: &PgRow) -> Result<Option<HostPolicy>> {
         host: row.try_get("host")?,
         queue: scope(row, "queue")?,
         slot,
+        governor: scope(row, "governor")?,
         revision: row.try_get("revision")?,
         digest: row.try_get("digest")?,
     }))

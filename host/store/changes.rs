@@ -1,5 +1,7 @@
 //! Moves locked tasks between the live states, with all that must happen in the same transaction.
 
+use std::collections::HashMap;
+
 use super::rows::column;
 use super::{Result, Retry, TaskRow, Tx, sql};
 use crate::model::{EventKind, Task, TaskState, Timestamp};
@@ -30,6 +32,8 @@ impl Ending {
 pub(crate) struct Changes {
     moves: Vec<Move>,
     retries: Vec<Retry>,
+    /// By task, the error kind and the cost of each execution that counts as a failure.
+    failures: HashMap<i64, (String, u64)>,
 }
 
 #[derive(Debug)]
@@ -56,6 +60,11 @@ impl Changes {
         self.push(row, TaskState::RetryWait, Some(EventKind::Failed))
     }
 
+    /// Counts a failed execution against the key and the type of a task that is about to move.
+    pub fn count_failure(&mut self, id: i64, error_kind: String, cost: u64) {
+        self.failures.insert(id, (error_kind, cost));
+    }
+
     /// Gives a task that already waits a new time, and clears its stamp.
     pub fn reschedule(&mut self, retry: Retry) {
         self.retries.push(retry);
@@ -73,11 +82,24 @@ impl Changes {
 
 impl Tx<'_> {
     pub async fn write(&mut self, changes: Changes) -> Result<()> {
-        let Changes { moves, retries } = changes;
+        let Changes {
+            moves,
+            retries,
+            failures,
+        } = changes;
         if !moves.is_empty() {
             let rows = column(&moves, |change| &change.row);
             let tasks = column(&rows, |row| &row.task);
+            let failed = column(&tasks, |task| failures.get(&task.id));
             let query = sql!("tasks/move")
+                .bind(
+                    "error_kinds",
+                    column(&failed, |failed| failed.map(|(kind, _)| kind.as_str())),
+                )
+                .bind(
+                    "costs",
+                    column(&failed, |failed| failed.map(|(_, cost)| *cost as i64)),
+                )
                 .bind("ids", column(&tasks, |task| task.id))
                 .bind("old_states", column(&moves, |change| change.from.as_str()))
                 .bind("states", column(&tasks, |task| task.state.as_str()))

@@ -6,18 +6,19 @@ use std::time::Duration;
 
 use serde::Serialize;
 use sqlx::Row;
-use sqlx::postgres::PgRow;
 use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::backlog::{self, Address, Appetite, ClassRow, LineRow, Page, Search};
+use super::governors::queue_rulings;
 use super::keys::layers;
-use super::rows::{column, count};
+use super::rows::{column, count, or_default, to_json};
 use super::script::{Replies, Script, Slot, inline_sql};
 use super::transaction::Inner;
 use super::{Result, Store, TaskRow, Tx, sql};
 use crate::model::backlog::{Charge, Tiers};
 use crate::model::duration::interval;
+use crate::model::rulings::{Ruling, Rulings};
 use crate::model::{Claim, Layer, Lease, Task, Timestamp};
 
 /// What the first round trip asks for.
@@ -53,6 +54,11 @@ pub(crate) struct Opened {
     pub needs_review: bool,
     /// The settings of the key `*`.
     pub defaults: Vec<Layer>,
+    /// The bindings whose rulings count; `None` for a queue that nobody uses.
+    pub governors: Option<Vec<i64>>,
+    pub rulings: Rulings,
+    /// Whether the watchdog may want some task started.
+    pub has_overdue: bool,
     /// For each of [`Opening::reads`].
     pub pages: Vec<FirstPages>,
     /// The live leases of each request id that has some.
@@ -86,12 +92,16 @@ pub(crate) struct NewLease {
 /// All that a dispatch changes besides its tasks, as `close_dispatch.sql` reads it.
 #[derive(Default, Serialize)]
 pub(crate) struct Decisions {
-    pub tiers: Tiers,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tiers: Option<Tiers>,
     pub lanes: Vec<LaneMove>,
     pub classes: Vec<ClassChange>,
     pub holds: Vec<KeyHold>,
     pub buckets: Vec<SpentBucket>,
     pub requests: Vec<RequestLeases>,
+    pub rulings: Vec<Ruling>,
+    /// The overdue tasks that were started.
+    pub rescued: Vec<i64>,
 }
 
 /// The lane has no ready task before this place.
@@ -208,7 +218,7 @@ impl Store {
         let due_in = row.try_get::<Option<i64>, _>("due_in_us")?;
         Ok(Some(NoChoice {
             task,
-            arrivals: arrivals(row)?,
+            arrivals: or_default(row, "arrivals")?,
             due_in: due_in.map(|micros| Duration::from_micros(micros as u64)),
         }))
     }
@@ -241,8 +251,7 @@ impl Tx<'_> {
         let Closing { queue, now, .. } = closing;
         closing.leases.sort_unstable_by_key(|new| new.lease.id);
         let leases = &closing.leases;
-        let decisions = serde_json::to_string(&closing.decisions)
-            .map_err(|error| sqlx::Error::Encode(error.into()))?;
+        let decisions = to_json(&closing.decisions)?;
         let store = self.store.clone();
         let mut script = store.script();
         let close = script.push(
@@ -344,23 +353,26 @@ impl Opening<'_> {
                 .push(lease);
         }
         let row = replies.one(slots.queue)?;
-        let flag = |name| Ok::<_, sqlx::Error>(row.try_get::<Option<bool>, _>(name)? == Some(true));
         Ok(Opened {
             now: row.try_get("moment")?,
             read_after: replies.sent
                 + Duration::from_micros(count(replies.one(slots.lock)?, "waited_us")?),
             revision: row.try_get("revision")?,
             tiers: Tiers {
-                virtual_times: row
-                    .try_get::<Option<_>, _>("virtual_times")?
-                    .unwrap_or_default(),
-                turns: row.try_get::<Option<_>, _>("turns")?.unwrap_or_default(),
+                virtual_times: or_default(row, "virtual_times")?,
+                turns: or_default(row, "turns")?,
+                young_starts: or_default(row, "young_starts")?,
+                reserved: or_default(row, "reserved")?,
+                rescue_pause: or_default(row, "rescue_pause")?,
             },
             policy_revision: row.try_get("policy_revision")?,
-            arrivals: arrivals(row)?,
-            behind: flag("behind")?,
-            in_burst: flag("in_burst")?,
-            needs_review: flag("needs_review")?,
+            arrivals: or_default(row, "arrivals")?,
+            behind: or_default(row, "behind")?,
+            in_burst: or_default(row, "in_burst")?,
+            needs_review: or_default(row, "needs_review")?,
+            governors: row.try_get("governors")?,
+            rulings: queue_rulings(row)?,
+            has_overdue: or_default(row, "has_overdue")?,
             defaults: layers(row)?,
             pages,
             recalled,
@@ -374,10 +386,6 @@ pub(crate) fn execution_ids(count: usize) -> Result<Vec<Uuid>> {
     getrandom::fill(random.as_flattened_mut()).map_err(io::Error::other)?;
     let version_4 = |bytes| uuid::Builder::from_random_bytes(bytes).into_uuid();
     Ok(random.into_iter().map(version_4).collect())
-}
-
-fn arrivals(row: &PgRow) -> Result<i64> {
-    Ok(row.try_get::<Option<_>, _>("arrivals")?.unwrap_or_default())
 }
 
 pub(super) fn microseconds(duration: Duration) -> i64 {

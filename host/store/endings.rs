@@ -3,18 +3,17 @@
 use sqlx::Row;
 use sqlx::postgres::PgRow;
 
-use super::leases::bind_leases;
 use super::rows::column;
 use super::script::inline_sql;
 use super::{Result, Store, TaskRow, Tx, sql};
-use crate::model::{Lease, Task};
+use crate::model::{Completion, Lease, Task};
 
 impl Store {
-    /// Completes those of `leases` that are still held, in one round trip. Returns the places of the
+    /// Completes those of the leases that are still held, in one round trip. Returns the places of the
     /// others, and the tasks of `wanted` as they were before.
     pub async fn complete(
         &self,
-        leases: &[Lease],
+        completions: &[(Lease, Completion)],
         wanted: Vec<i64>,
         keep: bool,
         skip_locked: bool,
@@ -27,8 +26,12 @@ impl Store {
         let find = find.transpose()?;
         let complete = script.push(
             inline_sql!("tasks/complete")
-                .bind("ids", column(leases, |lease| lease.id))
-                .bind("execution_ids", column(leases, |lease| lease.execution_id))
+                .bind("ids", column(completions, |(lease, _)| lease.id))
+                .bind(
+                    "execution_ids",
+                    column(completions, |(lease, _)| lease.execution_id),
+                )
+                .bind("costs", costs(completions))
                 .bind("keep", keep)
                 .bind("skip_locked", skip_locked),
         )?;
@@ -44,8 +47,18 @@ impl Store {
 
 impl Tx<'_> {
     /// Completes tasks that this transaction holds locked.
-    pub async fn complete(&mut self, leases: &[Lease], keep: bool) -> Result<()> {
-        let query = bind_leases(sql!("tasks/complete"), leases)
+    pub async fn complete(
+        &mut self,
+        completions: &[(Lease, Completion)],
+        keep: bool,
+    ) -> Result<()> {
+        let query = sql!("tasks/complete")
+            .bind("ids", column(completions, |(lease, _)| lease.id))
+            .bind(
+                "execution_ids",
+                column(completions, |(lease, _)| lease.execution_id),
+            )
+            .bind("costs", costs(completions))
             .bind("keep", keep)
             .bind("skip_locked", false);
         self.run(query).await.map(drop)
@@ -56,6 +69,18 @@ impl Tx<'_> {
         let query = sql!("tasks/cancel").bind("ids", ids).bind("keep", keep);
         self.run(query).await.map(drop)
     }
+}
+
+/// `None` if no completion has one, which spares Postgres the search for each.
+fn costs(completions: &[(Lease, Completion)]) -> Option<Vec<i64>> {
+    let any = completions
+        .iter()
+        .any(|(_, completion)| completion.cost.is_some());
+    any.then(|| {
+        column(completions, |(_, completion)| {
+            completion.cost.unwrap_or(1) as i64
+        })
+    })
 }
 
 fn missed(row: &PgRow) -> Result<Vec<usize>> {

@@ -1,6 +1,9 @@
 //! Advisory locks.
 
 use sha2::{Digest, Sha256};
+use sqlx::Row;
+
+use super::{Result, Store, Tx, sql};
 
 /// A transaction-level advisory lock, private to one schema.
 #[derive(Debug, Clone, Copy)]
@@ -11,6 +14,22 @@ pub(crate) enum Lock<'a> {
     Queue(&'a str),
     /// The recount of a queue's running tasks.
     Counting(&'a str),
+    /// A tick of a queue's governors.
+    Governing(&'a str),
+    /// The watchdog's notes on a queue.
+    Watching(&'a str),
+}
+
+impl Store {
+    /// Begins a transaction that holds `lock`, unless another holds it.
+    pub async fn try_begin_with(&self, lock: Lock<'_>) -> Result<Option<Tx<'static>>> {
+        let mut tx = self.begin().await?;
+        let query = sql!("locks/try").bind("key", lock.key(self.schema()));
+        if tx.one(query).await?.try_get("locked")? {
+            return Ok(Some(tx));
+        }
+        tx.commit().await.map(|()| None)
+    }
 }
 
 impl Lock<'_> {
@@ -21,6 +40,8 @@ impl Lock<'_> {
             Self::Purging => ("purging", ""),
             Self::Queue(queue) => ("queue", queue),
             Self::Counting(queue) => ("counting", queue),
+            Self::Governing(queue) => ("governing", queue),
+            Self::Watching(queue) => ("watching", queue),
         };
         fingerprint([schema, kind, subject, ""].join("\0"))
     }

@@ -27,6 +27,7 @@
 
 mod backlog;
 mod bindings;
+mod books;
 mod changes;
 mod clock;
 mod connection;
@@ -36,6 +37,7 @@ mod dispatch;
 mod endings;
 mod enqueue;
 mod events;
+mod governors;
 mod keys;
 mod leases;
 mod locks;
@@ -55,6 +57,7 @@ mod services;
 mod settings;
 #[cfg(feature = "http")]
 mod shares;
+mod stalls;
 mod status;
 mod task_row;
 mod tasks;
@@ -78,6 +81,7 @@ pub(crate) use dispatch::{
     ClassChange, Closing, Decisions, FirstPages, FirstRead, KeyHold, LaneMove, NewLease, Opened,
     Opening, RequestLeases, SpentBucket, execution_ids,
 };
+pub(crate) use governors::QueueState;
 pub(crate) use keys::LastingSettings;
 pub(crate) use locks::Lock;
 pub(crate) use notices::{Listener, Notice};
@@ -85,6 +89,7 @@ pub(crate) use retries::Retry;
 pub(crate) use services::{ServiceHealth, ServiceReport};
 #[cfg(feature = "http")]
 pub(crate) use shares::Share;
+pub(crate) use stalls::{KeyRange, WaitingKey};
 pub(crate) use task_row::TaskRow;
 pub(crate) use transaction::Tx;
 

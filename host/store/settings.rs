@@ -18,6 +18,7 @@ impl Tx<'_> {
         Ok(DeploymentSettings {
             retention: span("retention_us")?,
             event_retention: span("event_retention_us")?,
+            max_stall: span("max_stall_us")?,
             notify: row.try_get("notify")?,
             key_case: match row.try_get("fold_keys")? {
                 true => KeyCase::Fold,
@@ -52,16 +53,18 @@ impl Tx<'_> {
     /// Returns whether that was not yet set to this value.
     pub async fn set_setting(&mut self, setting: &DeploymentSetting) -> Result<bool> {
         let (mut retention, mut event_retention) = (None, None);
-        let (mut notify, mut fold_keys) = (None, None);
+        let (mut notify, mut fold_keys, mut max_stall) = (None, None, None);
         match *setting {
             DeploymentSetting::Retention(span) => retention = Some(interval(span)),
             DeploymentSetting::EventRetention(span) => event_retention = Some(interval(span)),
+            DeploymentSetting::MaxStall(span) => max_stall = Some(interval(span)),
             DeploymentSetting::Notify(on) => notify = Some(on),
             DeploymentSetting::KeyCase(case) => fold_keys = Some(case == KeyCase::Fold),
         }
         let query = sql!("settings/set")
             .bind("retention", retention)
             .bind("event_retention", event_retention)
+            .bind("max_stall", max_stall)
             .bind("notify", notify)
             .bind("fold_keys", fold_keys);
         Ok(self.run(query).await? > 0)

@@ -39,6 +39,7 @@ impl Tx<'_> {
                 ready: count(row, "ready")?,
                 running: count(row, "running")?,
                 dispatched: count(row, "dispatched")?,
+                governed: row.try_get("governed")?,
                 oldest_wait_s: row.try_get("oldest_wait_s")?,
             })
         })
@@ -67,6 +68,9 @@ impl Tx<'_> {
                 started_at: row.try_get("started_at")?,
                 finished_at: row.try_get("finished_at")?,
                 failures: row.try_get::<i32, _>("failures")? as u32,
+                cost: row
+                    .try_get::<Option<i64>, _>("cost")?
+                    .map(i64::unsigned_abs),
             })
         })
         .await

@@ -1,12 +1,12 @@
 //! One execution of a task, as its handler and the worker share it.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use sqlx::{Postgres, Transaction};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Engine, Failure, Outcome, Result, Task};
+use crate::{Completion, Engine, Failure, Outcome, Result, Task};
 
 /// A handler's view of the task that it runs. Clones are cheap.
 #[derive(Debug, Clone)]
@@ -22,6 +22,7 @@ struct Execution {
     committing: AtomicBool,
     committed: AtomicBool,
     released: AtomicBool,
+    completion: Mutex<Completion>,
 }
 
 impl Context {
@@ -34,6 +35,7 @@ impl Context {
             committing: AtomicBool::new(false),
             committed: AtomicBool::new(false),
             released: AtomicBool::new(false),
+            completion: Mutex::default(),
         }))
     }
 
@@ -54,14 +56,22 @@ impl Context {
     pub async fn commit(&self, mut transaction: Transaction<'_, Postgres>) -> Result<()> {
         self.0.committing.store(true, SeqCst);
         let result = async {
-            let lease = self.task().lease();
-            self.engine().complete_in(&mut transaction, lease).await?;
+            let (lease, completion) = (self.task().lease(), self.completion().clone());
+            self.engine()
+                .complete_with_in(&mut transaction, lease, completion)
+                .await?;
             Ok(transaction.commit().await?)
         }
         .await;
         self.0.committed.fetch_or(result.is_ok(), SeqCst);
         self.0.committing.store(false, SeqCst);
         result
+    }
+
+    /// Says what this execution has cost, as in [`Completion::cost`], whether it succeeds or fails.
+    pub fn set_cost(&self, cost: u64) {
+        let mut completion = self.completion();
+        *completion = std::mem::take(&mut *completion).cost(cost);
     }
 
     /// Says that the work was not begun. When the handler returns, the task goes back to its place
@@ -102,10 +112,20 @@ impl Context {
         if self.0.released.load(SeqCst) {
             return Some(Outcome::Release);
         }
-        match result {
-            Some(Ok(())) => Some(Outcome::Complete),
-            Some(Err(failure)) => Some(Outcome::Fail(failure)),
-            None => Some(Outcome::Fail(Failure::clone(self.0.interruption.get()?))),
-        }
+        let completion = self.completion().clone();
+        let failure = match result {
+            Some(Ok(())) => return Some(Outcome::CompleteWith(completion)),
+            Some(Err(failure)) => failure,
+            None => Failure::clone(self.0.interruption.get()?),
+        };
+        let cost = failure.cost.or(completion.cost);
+        Some(Outcome::Fail(Failure { cost, ..failure }))
+    }
+
+    fn completion(&self) -> MutexGuard<'_, Completion> {
+        self.0
+            .completion
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }

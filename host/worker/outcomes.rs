@@ -48,7 +48,7 @@ impl Running {
     async fn flush(self: Arc<Self>, outcomes: Vec<(Lease, Outcome)>) {
         let (completions, others): (Vec<_>, Vec<_>) = outcomes
             .into_iter()
-            .partition(|(_, outcome)| *outcome == Outcome::Complete);
+            .partition(|(_, outcome)| outcome.completion().is_some());
         for batch in [completions, others] {
             if !batch.is_empty() {
                 self.record(&batch).await;
@@ -90,22 +90,10 @@ impl Running {
     }
 
     async fn write(&self, batch: &[(Lease, Outcome)]) -> Result<()> {
-        let engine = &self.worker.engine;
-        if batch
-            .iter()
-            .all(|(_, outcome)| *outcome == Outcome::Complete)
-        {
-            let leases: Vec<Lease> = batch.iter().map(|(lease, _)| *lease).collect();
-            log_refusals(engine.complete_all(&leases).await?);
-        } else {
-            log_refusals(engine.record(batch).await?);
+        let results = self.worker.engine.record_states(batch).await?;
+        for refusal in results.into_iter().filter_map(Result::err) {
+            tracing::warn!(%refusal, "an outcome came too late");
         }
         Ok(())
-    }
-}
-
-fn log_refusals<T>(results: Vec<Result<T>>) {
-    for refusal in results.into_iter().filter_map(Result::err) {
-        tracing::warn!(%refusal, "an outcome came too late");
     }
 }

@@ -1,13 +1,14 @@
 -- The one place where tasks end. Whatever must happen when a task is done or cancelled belongs here.
 --
 -- `end_state` is `done` or `cancelled`. With `execution_ids`, a task ends only while it is leased to the
--- execution at the same place; with null, in whichever state it is. `keep` is whether finished tasks are
--- retained. With `skip_locked`, a task that another transaction holds is left alone, not waited for.
+-- execution at the same place; with null, in whichever state it is. `costs`, if any are given, are in
+-- the same order too. `keep` is whether finished tasks are retained. With `skip_locked`, a task that another
+-- transaction holds is left alone, not waited for.
 --
 -- Returns the places in `ids`, from 1, of those that did not end.
 -- It may run in the application's transaction, so the planner settings are its own and end with the call.
 CREATE OR REPLACE FUNCTION turnwise.end_tasks(
-    ids bigint[], execution_ids uuid[], end_state text, keep boolean, skip_locked boolean
+    ids bigint[], execution_ids uuid[], costs bigint[], end_state text, keep boolean, skip_locked boolean
 ) RETURNS integer[]
 LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan
@@ -22,11 +23,15 @@ DECLARE
     moment constant timestamptz := turnwise.now();
     completing constant boolean := end_state = 'done';
     reachable bigint[] := ids;
+    cost_by_execution jsonb;
     missed integer[];
     with_free_slots text[];
 BEGIN
     IF skip_locked THEN
         reachable := ARRAY(SELECT id FROM turnwise.tasks WHERE id = ANY (ids) FOR UPDATE SKIP LOCKED);
+    END IF;
+    IF costs IS NOT NULL THEN
+        SELECT jsonb_object_agg(execution_id, cost) INTO cost_by_execution FROM unnest(execution_ids, costs) AS given (execution_id, cost);
     END IF;
 
     WITH ended AS (
@@ -36,7 +41,7 @@ BEGIN
             -- Under the OR, the leases stay a hashed filter; as a join, their plan would rest on statistics.
             OR state = 'leased' AND (id, execution_id) IN (SELECT * FROM unnest(ids, execution_ids))
         )
-        RETURNING *
+        RETURNING *, CASE WHEN costs IS NOT NULL THEN (cost_by_execution ->> execution_id::text)::bigint END AS cost
     ), no_longer_waiting AS (
         DELETE FROM turnwise.retries
         WHERE task_id = ANY (ARRAY(SELECT id FROM ended WHERE state = 'retry_wait'))
@@ -48,14 +53,14 @@ BEGIN
             FROM ended WHERE unique_key IS NOT NULL
         ))
     ), reported AS (
-        INSERT INTO turnwise.reports (at, queue, priority, class_key, running_change, executions, failures, run_us)
-        SELECT moment, queue, priority, class_key, -count(*), count(*), 0,
-               greatest(sum(date_part('epoch', moment - leased_at)), 0) * 1e6
-        FROM ended WHERE completing GROUP BY queue, priority, class_key
+        INSERT INTO turnwise.reports (at, queue, priority, class_key, type, running_change, executions, failures, run_us, cost)
+        SELECT moment, queue, priority, class_key, type, -count(*), count(*), 0,
+               greatest(sum(date_part('epoch', moment - leased_at)), 0) * 1e6, sum(coalesce(cost, 1)::float8)
+        FROM ended WHERE completing GROUP BY queue, priority, class_key, type
         RETURNING queue
     ), still_running AS (
-        INSERT INTO turnwise.cancelled_leases (task_id, expires_at, execution_id, priority, queue, class_key)
-        SELECT id, lease_expires_at, execution_id, priority, queue, class_key FROM ended WHERE NOT completing AND state = 'leased'
+        INSERT INTO turnwise.cancelled_leases (task_id, expires_at, execution_id, priority, queue, class_key, type)
+        SELECT id, lease_expires_at, execution_id, priority, queue, class_key, type FROM ended WHERE NOT completing AND state = 'leased'
     ), marked AS (
         -- So that no count of a lane still includes them.
         INSERT INTO turnwise.markers (queue, priority, class_key, type, requires, flow, available_at, task_id, announce)
@@ -65,11 +70,11 @@ BEGIN
         INSERT INTO turnwise.finished (
             id, finished_at, enqueued_at, available_at, deadline, started_at, parent, execution_id, attempts,
             priority, fairness_weight, state, queue, type, fairness_key, requires, unique_key,
-            outcome, last_error, payload
+            outcome, last_error, payload, cost
         )
         SELECT id, moment, enqueued_at, available_at, deadline, leased_at, parent, execution_id, attempts,
                priority, fairness_weight, end_state, queue, type, fairness_key, requires, unique_key,
-               CASE WHEN completing THEN 'completed' ELSE outcome END, last_error, payload
+               CASE WHEN completing THEN 'completed' ELSE outcome END, last_error, payload, cost
         FROM ended WHERE keep
     ), logged AS (
         -- Without retention a completion leaves no trace, which is what makes that the fastest.

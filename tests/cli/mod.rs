@@ -6,6 +6,7 @@ mod concurrency;
 mod controls;
 mod demo;
 mod enqueue;
+mod governors;
 mod lifecycle;
 mod policy_tools;
 mod rollout;

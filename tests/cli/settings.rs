@@ -24,7 +24,7 @@ fn apply(cli: &Cli, flags: &str, text: &str) -> Finished {
 #[test]
 fn a_setting_is_stored_and_a_bad_one_is_refused_by_name() {
     let cli = Cli::migrated();
-    assert_eq!(values(&cli), json!(["24h", "24h", "on", "fold"]));
+    assert_eq!(values(&cli), json!(["24h", "24h", "on", "fold", "5m"]));
     assert_eq!(
         cli.ok("settings set event-retention 2160h"),
         [json!({"name": "event_retention", "value": "90d", "default": "24h"})]
@@ -40,7 +40,7 @@ fn a_setting_is_stored_and_a_bad_one_is_refused_by_name() {
         cli.run(&format!("settings set {words}"))
             .refused(2, &phrases);
     }
-    assert_eq!(values(&cli), json!(["24h", "90d", "off", "fold"]));
+    assert_eq!(values(&cli), json!(["24h", "90d", "off", "fold", "5m"]));
     assert_eq!(cli.ok("events")[1]["kind"], "settings_changed");
 }
 
@@ -55,12 +55,12 @@ fn apply_sets_settings_once_and_prune_leaves_them() {
     );
     apply(&cli, "", &format!("{file}event_retention = 7")).refused(2, &["line 4", "a duration"]);
     apply(&cli, "", "[queues.a.settings]\nnotify = false").refused(2, &["line 2", "[settings]"]);
-    assert_eq!(values(&cli), json!(["24h", "24h", "on", "fold"]));
+    assert_eq!(values(&cli), json!(["24h", "24h", "on", "fold", "5m"]));
 
     assert_eq!(apply(&cli, "", file).items(), planned);
     assert!(apply(&cli, "", file).items().is_empty());
     assert!(apply(&cli, "--prune", "").items().is_empty());
-    assert_eq!(values(&cli), json!(["30d", "24h", "off", "fold"]));
+    assert_eq!(values(&cli), json!(["30d", "24h", "off", "fold", "5m"]));
 }
 
 #[tokio::test]

@@ -116,15 +116,17 @@ impl Meter {
         self.run(async |host| take(host, CLAIMS).await).await / CLAIMS as i64
     }
 
-    /// Holds the cost of a claim here to `times` that of one on a queue with nothing else.
+    /// Holds the cost of a claim here to `times` that of one on a queue with nothing else. An ordering
+    /// policy gets a quarter more, since its plain claim needs no class and no lane at all.
     async fn assert_within(&self, times: i64, case: &str, cost: i64) {
         let plain = Self::new(self.policy).await;
         plain.add_work().await;
         plain.warm_up().await;
         let (plain, policy) = (plain.claim_cost().await, self.policy.name());
         println!("{case}, {policy}: {cost} buffers a claim, against {plain}");
+        let quarters = if policy == "php-compat" { 5 } else { 4 };
         assert!(
-            plain > 0 && cost <= times * plain,
+            plain > 0 && cost * 4 <= times * plain * quarters,
             "{case}, {policy}: {cost} against {plain}"
         );
     }
@@ -247,7 +249,8 @@ async fn in_a_burst_of_new_keys_or_of_keys_that_come_due() {
                 job(&key(n)).delay(Duration::from_secs(5))
             })
             .await;
-        meter.run(async |host| host.upkeep().await.unwrap()).await;
+        meter.add_work().await;
+        meter.warm_up().await;
         meter.harness.advance(5).await;
         // The first claim reads a page of them, to learn that it is a burst.
         assert!(meter.run(async |host| take(host, 1).await).await < 11_000);

@@ -56,8 +56,9 @@ async fn a_database_that_publishes_all_its_tables_still_works() {
 async fn a_claim_leaves_alone_a_task_that_took_its_candidates_place_on_disk() {
     let harness = Arc::new(alone().await);
     harness.enqueue(&job("a")).await.unwrap();
-    // A claim that has markers to fold would hold the vacuum back.
-    harness.upkeep().await.unwrap();
+    // The first claim writes to the queue's row, which would hold the vacuum back.
+    let first = Claim::default().types(["other"]);
+    assert_eq!(harness.claim(&first).await.unwrap(), []);
     let address = async |harness: &Harness| {
         let rows = harness.sql("SELECT ctid::text FROM turnwise.tasks").await;
         rows[0].get::<String, _>(0)

@@ -100,8 +100,8 @@ async fn ending_without_waiting_names_the_locked_and_the_lost() {
     let tasks = harness.take(3).await;
     let _holder = harness.hold(&[tasks[0].id]).await;
     let executions = [0, 1, 1].map(|place| tasks[place].execution_id);
-    let end =
-        harness.in_schema("SELECT turnwise.end_tasks($1, $2, 'done', true, skip_locked => true)");
+    let end = harness
+        .in_schema("SELECT turnwise.end_tasks($1, $2, NULL, 'done', true, skip_locked => true)");
     let end = sqlx::query_scalar(end).bind(ids(&tasks)).bind(executions);
     let missed: Vec<i32> = end.fetch_one(harness.pool()).await.unwrap();
     assert_eq!(missed, [1, 3]);

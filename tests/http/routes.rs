@@ -368,3 +368,25 @@ async fn no_spelling_of_permanent_loses_a_failure() {
         assert_eq!([&task["state"], &task["last_error"]], [state, error]);
     }
 }
+
+#[tokio::test]
+async fn each_outcome_takes_a_cost_and_an_unreadable_one_counts_as_1() {
+    let engine = Harness::new().await;
+    let api = Client::of(&engine);
+    engine.fill(job("a"), 5).await;
+    let tasks = api.claim(json!({"max": 5})).await;
+    let failure = json!({"error": "busy", "cost": 200});
+    api.report(&tasks[0], "fail", failure).await.ok();
+    for (task, cost) in [(&tasks[1], json!(30)), (&tasks[2], json!("much"))] {
+        let completion = json!({ "cost": cost });
+        api.report(task, "complete", completion).await.ok();
+    }
+    let outcomes = [(&tasks[4], 4000), (&tasks[3], 50_000)].map(|(task, cost)| {
+        json!({"id": task["id"], "execution_id": task["execution_id"], "outcome": "complete", "cost": cost})
+    });
+    let batch = json!({ "outcomes": outcomes });
+    api.post("/v1/outcomes", batch).await.ok();
+
+    let sum = "SELECT FROM turnwise.reports HAVING sum(cost) = 54231";
+    assert_eq!(engine.sql(sum).await.len(), 1);
+}

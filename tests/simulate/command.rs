@@ -49,7 +49,7 @@ fn it_compares_policies_with_no_database() {
 
     let table = simulate(&format!("{policies} --top 1"), &flood()).text();
     assert!(table.contains("flood  php-compat  100    49s"), "{table}");
-    assert!(!table.contains("quiet") && table.contains("1 more"));
+    assert!(!table.contains("\nquiet ") && table.contains("1 more"));
 }
 
 #[test]
@@ -215,4 +215,20 @@ fn keys_and_their_settings_follow_key_case() {
     };
     assert_eq!(done(""), json!([["A", 0], ["a", 1]]));
     assert_eq!(done(" --key-case fold"), json!([["a", 0]]));
+}
+
+#[test]
+fn a_governor_belongs_to_the_policy_before_it_and_an_outage_to_both() {
+    let rows: String = (0..200).map(|at| format!("{at},0.1,acme,7\n")).collect();
+    let workload = format!("at_s,run_s,fairness_key,cost\n{rows}");
+    let setups = "--policy fair-share --policy fair-share --governor breaker";
+    let words = format!("{setups} --outage key=acme@0s..100s --json");
+    let items = simulate(&words, &workload).items();
+    assert_eq!(pick(&items, &["done"]), json!([[200], [200]]));
+    assert!(items[1]["policy"].as_str().unwrap().contains("breaker"));
+    let executions = |setup: usize| items[setup]["executions"].as_f64().unwrap();
+    assert!(executions(0) > 400.0 && executions(1) < 220.0, "{items:?}");
+    assert_eq!(items[1]["cost"].as_f64(), Some(executions(1) * 7.0));
+
+    simulate(&format!("{setups} --outage acme"), &workload).refused(2, &["key=NAME@FROM..TO"]);
 }

@@ -1,8 +1,10 @@
 //! The simulator: against the engine, by itself, and through the binary.
 
 mod command;
+mod governors;
 mod parity;
 mod replay;
+mod starvation;
 
 use std::sync::LazyLock;
 use std::time::Duration;

@@ -8,8 +8,8 @@ use turnwise::policy::Builtin;
 use turnwise::simulate::Simulation;
 use turnwise::testing::ManualClock;
 use turnwise::{
-    Claim, Engine, Failure, KeyChange, NewTask, Outcome, PolicySource, Selection, TaskState,
-    Timestamp,
+    Claim, Completion, Engine, Failure, KeyChange, NewTask, Outcome, PolicySource, Selection,
+    TaskState, Timestamp,
 };
 
 use super::{SANDBOX, load, task};
@@ -29,6 +29,22 @@ struct Row {
     deadline: Option<u64>,
     failures: u32,
 }
+
+impl Row {
+    fn task_type(&self) -> &'static str {
+        if self.failures > 0 || self.weight == 3 {
+            "flaky"
+        } else {
+            "task"
+        }
+    }
+
+    fn cost(&self) -> u64 {
+        self.run * self.run
+    }
+}
+
+type Governors<'a> = &'a [(Builtin, &'a str)];
 
 /// Each start's second and row, and the rows that were parked, with the reasons.
 type History = (Vec<(u64, usize)>, BTreeMap<usize, String>);
@@ -62,11 +78,18 @@ fn keys() -> [KeyChange; 3] {
     ]
 }
 
-async fn simulated(policy: Builtin, config: &str, rows: &[Row]) -> History {
+async fn simulated(
+    policy: Builtin,
+    config: &str,
+    governors: Governors<'_>,
+    rows: &[Row],
+) -> History {
     let arrival = |row: &Row| {
         let arrival = task(row.key, row.at, row.run)
             .priority(row.priority)
             .fairness_weight(row.weight)
+            .task_type(row.task_type())
+            .cost(row.cost())
             .failures(row.failures);
         match row.deadline {
             Some(deadline) => arrival.deadline(Duration::from_secs(deadline)),
@@ -76,7 +99,10 @@ async fn simulated(policy: Builtin, config: &str, rows: &[Row]) -> History {
     let simulation = Simulation::new(&SANDBOX)
         .workers(WORKERS)
         .retry(load(Builtin::RetryWindow.wasm(), RETRY).await);
-    let simulation = keys().into_iter().fold(simulation, Simulation::key);
+    let mut simulation = keys().into_iter().fold(simulation, Simulation::key);
+    for (governor, config) in governors {
+        simulation = simulation.governor(load(governor.wasm(), config).await);
+    }
     let policy = load(policy.wasm(), config).await;
     let arrivals: Vec<_> = rows.iter().map(arrival).collect();
     let replay = simulation.run(&policy, &arrivals).await.unwrap();
@@ -90,7 +116,7 @@ fn time(second: u64) -> Timestamp {
 }
 
 fn new_task(row: &Row) -> NewTask {
-    let task = NewTask::new("task")
+    let task = NewTask::new(row.task_type())
         .fairness_key(row.key)
         .priority(row.priority)
         .fairness_weight(row.weight);
@@ -100,14 +126,25 @@ fn new_task(row: &Row) -> NewTask {
     }
 }
 
-async fn on_postgres(policy: Builtin, config: &str, rows: &[Row], seconds: u64) -> History {
+async fn on_postgres(
+    policy: Builtin,
+    config: &str,
+    governors: Governors<'_>,
+    rows: &[Row],
+    seconds: u64,
+) -> History {
     let pool = PgPool::connect(database_url()).await.unwrap();
     let engine = Engine::builder(pool).schema(unique_schema()).migrate(true);
     let engine = engine.build().await.unwrap();
     let clock = ManualClock::install(&engine).await.unwrap();
     clock.set(time(0)).await.unwrap();
-    for (policy, config) in [(policy, config), (Builtin::RetryWindow, RETRY)] {
-        let source = PolicySource::from(policy).config(config);
+    for (policy, config) in [
+        &[(policy, config), (Builtin::RetryWindow, RETRY)],
+        governors,
+    ]
+    .concat()
+    {
+        let source = PolicySource::from(policy).config(config).queue("default");
         engine.use_policy(source).await.unwrap();
     }
     for key in keys() {
@@ -131,6 +168,7 @@ async fn on_postgres(policy: Builtin, config: &str, rows: &[Row], seconds: u64) 
         let arriving = rows.iter().filter(|row| row.at == second).map(new_task);
         let arriving: Vec<_> = arriving.collect();
         engine.enqueue_all(&arriving).await.unwrap();
+        engine.govern().await.unwrap();
 
         let claim = Claim::new("default").max(idle.max(1));
         let tasks = match idle {
@@ -140,8 +178,8 @@ async fn on_postgres(policy: Builtin, config: &str, rows: &[Row], seconds: u64) 
         for task in tasks {
             let row = &rows[row_of(task.id)];
             let outcome = match task.attempts <= row.failures {
-                true => Outcome::Fail(Failure::new("as the workload says")),
-                false => Outcome::Complete,
+                true => Outcome::Fail(Failure::new("as the workload says").cost(row.cost())),
+                false => Outcome::CompleteWith(Completion::new().cost(row.cost())),
             };
             let ending = endings.entry(second + row.run).or_default();
             ending.push((task.lease(), outcome));
@@ -155,27 +193,44 @@ async fn on_postgres(policy: Builtin, config: &str, rows: &[Row], seconds: u64) 
     (starts, parked.collect())
 }
 
-async fn assert_parity(policy: Builtin, config: &str) {
+async fn assert_parity(policy: Builtin, config: &str, governors: Governors<'_>) {
     let rows = workload();
-    let (starts, parked) = simulated(policy, config, &rows).await;
-    assert!(starts.len() > 120 && parked.len() > 5, "{parked:?}");
+    let (starts, parked) = simulated(policy, config, governors, &rows).await;
+    assert!(governors.is_empty() || starts != simulated(policy, config, &[], &rows).await.0);
+    assert!(starts.len() > 110 && parked.len() > 5, "{parked:?}");
     assert!(!starts.is_sorted_by_key(|(_, row)| *row));
     let seconds = starts.last().unwrap().0 + 15;
-    let real = on_postgres(policy, config, &rows, seconds).await;
+    let real = on_postgres(policy, config, governors, &rows, seconds).await;
     assert_eq!((starts, parked), real);
 }
 
 #[tokio::test]
 async fn under_php_compat() {
-    assert_parity(Builtin::PhpCompat, "{}").await;
+    assert_parity(Builtin::PhpCompat, "{}", &[]).await;
 }
 
 #[tokio::test]
 async fn under_fair_share_by_tasks() {
-    assert_parity(Builtin::FairShare, "{}").await;
+    assert_parity(Builtin::FairShare, "{}", &[]).await;
 }
 
 #[tokio::test]
 async fn under_fair_share_by_time_shown_few_classes() {
-    assert_parity(Builtin::FairShare, r#"{"by": "time", "breadth": 2}"#).await;
+    assert_parity(Builtin::FairShare, r#"{"by": "time", "breadth": 2}"#, &[]).await;
+}
+
+#[tokio::test]
+async fn under_a_breaker() {
+    let breaker = (
+        Builtin::Breaker,
+        r#"{"by": "both", "failures": 1, "cool_off": "2s", "max_cool_off": "4s"}"#,
+    );
+    assert_parity(Builtin::FairShare, "{}", &[breaker]).await;
+}
+
+#[tokio::test]
+async fn under_prices_quotas_and_reserves() {
+    let metered = (Builtin::Metered, r#"{"quota": 25, "period": "10s"}"#);
+    let reserves = (Builtin::TierReserves, r#"{"reserves": {"5": 600}}"#);
+    assert_parity(Builtin::FairShare, "{}", &[metered, reserves]).await;
 }

@@ -145,10 +145,10 @@ pub fn job(key: &str) -> NewTask {
     NewTask::new("job").fairness_key(key)
 }
 
-/// One of the components in `tests/guests`.
+/// One of the components in `tests/guests`, which binds though it may fault.
 pub fn guest(name: &str) -> PolicySource {
     let path = format!("{}/tests/guests/{name}.wasm", env!("CARGO_MANIFEST_DIR"));
-    PolicySource::new(name, std::fs::read(path).unwrap())
+    PolicySource::new(name, std::fs::read(path).unwrap()).unchecked()
 }
 
 pub fn ids(tasks: &[Task]) -> Vec<i64> {

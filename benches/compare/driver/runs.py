@@ -164,6 +164,25 @@ def other_loads() -> Iterator[Run]:
         yield Run(f"also/producers-{queues}", "producers", working, BRIEFLY, far=True)
 
 
+def governors() -> Iterator[Run]:
+    load = BACKLOG | {"keys": 10_000, "quotas": True}
+    small = Run(
+        "governor/far",
+        "drain",
+        load | {"via": "http", "tasks": 200_000},
+        far=True,
+        smoke=SMALL_BACKLOG,
+    )
+    large = Run(
+        "governor/near", "drain", load | PREFETCHING | {"tasks": 400_000}, SMALL_BACKLOG
+    )
+    for run in (small, large):
+        plain = replace(run, every_round=True)
+        yield plain
+        governed = run.settings | {"governed": True}
+        yield replace(plain, name=f"{run.name}-governed", settings=governed)
+
+
 def costs() -> Iterator[Run]:
     few: Settings = {"tasks": 2000, "samples": 5}
     for name, own in SETUPS.items():
@@ -176,7 +195,16 @@ def costs() -> Iterator[Run]:
 
 
 def all_runs() -> list[Run]:
-    groups = (small_claims, latency, producers, bulk, other_loads, costs, endurance)
+    groups = (
+        small_claims,
+        latency,
+        producers,
+        bulk,
+        governors,
+        other_loads,
+        costs,
+        endurance,
+    )
     # Each gets its own copy of the settings, which the command line may change.
     return [
         replace(run, settings=dict(run.settings)) for each in groups for run in each()

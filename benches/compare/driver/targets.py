@@ -127,6 +127,10 @@ def costs() -> Iterator[Comparison]:
     for keys in SCALE_KEYS:
         cost = within(f"scale/{keys}", "large_ms", "small_ms")
         yield Comparison(f"claim, deep backlog, {keys} keys", *cost, Target("<=", 1.5))
+    for profile in ("far", "near"):
+        plain = f"governor/{profile}"
+        kept = to_run(f"{plain}-governed", "drain_per_s", plain)
+        yield Comparison(f"{profile}, under a governor", *kept, Target(">=", 0.9))
     soak = within("soak", "last_per_s", "first_per_s")
     yield Comparison("soak, last minute to first", *soak, Target(">=", 0.9))
 

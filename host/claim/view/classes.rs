@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap, HashMap, HashSet};
 
 use super::lane::{Lane, Next};
+use crate::claim::Allowance;
 use crate::model::backlog::{Charge, ClassId, Position};
 use crate::store::{LaneRow, Page, Queued, StoredClass};
 
@@ -44,6 +45,8 @@ pub(super) struct Merge<'a> {
     pub limit: usize,
     pub capable_only: bool,
     pub taken: &'a HashSet<i64>,
+    /// It says which types are closed.
+    pub allowance: &'a Allowance<'a>,
 }
 
 /// What must be read before a merge can go on, in order of age.
@@ -150,6 +153,7 @@ impl Classes {
             limit,
             capable_only,
             taken,
+            allowance,
         }: Merge<'_>,
     ) -> Result<Vec<Spot>, Shortfall> {
         let entry = |class, lane, next| match next {
@@ -172,11 +176,9 @@ impl Classes {
             heap.extend(
                 unlisted.map(|from| Reverse((from, Source::Gap(Gap::Lanes { class, from })))),
             );
-            for (place, lane) in lanes
-                .iter()
-                .enumerate()
-                .filter(|(_, lane)| lane.capable || !capable_only)
-            {
+            for (place, lane) in lanes.iter().enumerate().filter(|(_, lane)| {
+                (lane.capable || !capable_only) && !allowance.is_closed(&lane.task_type)
+            }) {
                 heap.extend(entry(class, place, lane.first(from, taken)));
             }
         }

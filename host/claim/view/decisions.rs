@@ -3,12 +3,16 @@
 use std::collections::HashMap;
 
 use super::View;
-use crate::claim::backlog::Allowance;
+use crate::claim::Allowance;
 use crate::model::backlog::{Position, Tiers};
 use crate::store::{ClassChange, Decisions, KeyHold, LaneMove, SpentBucket};
 
 impl View<'_> {
-    pub(in crate::claim) fn decisions(&self, allowance: &Allowance<'_>, tiers: Tiers) -> Decisions {
+    pub(in crate::claim) fn decisions(
+        &self,
+        allowance: &Allowance<'_>,
+        tiers: Option<Tiers>,
+    ) -> Decisions {
         // Several filters may have read the same class or lane.
         let (mut classes, mut lanes) = (HashMap::new(), HashMap::<_, Position>::new());
         for class in self
@@ -43,7 +47,7 @@ impl View<'_> {
         let (mut holds, mut buckets) = (Vec::new(), Vec::new());
         for key in &self.known_keys {
             if allowance.room(key) == 0 {
-                let until = controls.room_at(key, usage, *now);
+                let until = allowance.room_at(key);
                 holds.push(KeyHold {
                     key: key.clone(),
                     until,
@@ -73,6 +77,8 @@ impl View<'_> {
                 .collect(),
             holds,
             buckets,
+            rulings: allowance.rulings.spent(),
+            rescued: self.rescued(),
             requests: Vec::new(),
         }
     }

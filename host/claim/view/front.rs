@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::claim::backlog::Allowance;
+use crate::claim::Allowance;
 use crate::model::Filter;
 use crate::model::backlog::Position;
 use crate::store::{LineRow, Queued};

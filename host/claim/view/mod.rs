@@ -16,10 +16,10 @@ use std::collections::{HashMap, HashSet};
 use self::classes::Classes;
 use self::front::Front;
 pub(super) use self::turn::Served;
-use super::backlog::Allowance;
-use crate::model::backlog::{Charge, ClassId};
+use super::Allowance;
+use crate::model::backlog::{Among, Charge, ClassId};
 use crate::model::{Filter, REPLY_BYTES, Timestamp};
-use crate::store::{FirstPages, KeyRow, Tx};
+use crate::store::{FirstPages, KeyRow, LineRow, Tx};
 
 pub(super) struct View<'a> {
     tx: &'a mut Tx<'static>,
@@ -42,11 +42,15 @@ pub(super) struct View<'a> {
     /// that someone else holds; otherwise one such task fails the whole dispatch.
     pub careful: bool,
     pub met_locked_task: bool,
+    /// Whether the watchdog may want some task started.
+    pub has_overdue: bool,
 }
 
-/// What has been read for the claims that share one filter.
+/// What has been read of some classes, for the claims that share one filter.
 struct Reader {
     filter: Filter,
+    among: Among,
+    overdue: Option<Vec<LineRow>>,
     front: Front,
     classes: Classes,
     has_taken: bool,
@@ -73,12 +77,13 @@ impl<'a> View<'a> {
             chores: 0,
             careful,
             met_locked_task: false,
+            has_overdue: false,
         }
     }
 
     /// Takes in what the first round trip read for one filter.
     pub fn add(&mut self, filter: &Filter, pages: FirstPages, allowance: &mut Allowance<'_>) {
-        let reader = self.reader_for(filter);
+        let reader = self.reader_for(filter, Among::All);
         match pages.line {
             Some(page) => self.add_line(reader, page, allowance),
             None => self.readers[reader].front.obstructed = true,
@@ -94,14 +99,33 @@ impl<'a> View<'a> {
         fronts.any(|front| !front.ended && front.is_obstructed(allowance, &self.taken))
     }
 
-    fn reader_for(&mut self, filter: &Filter) -> usize {
+    /// Whether overdue tasks were looked for, and none was started.
+    pub fn looked_in_vain(&self) -> bool {
+        self.readers.iter().any(|reader| reader.overdue.is_some()) && self.rescued().is_empty()
+    }
+
+    fn rescued(&self) -> Vec<i64> {
+        let overdue = self
+            .readers
+            .iter()
+            .filter_map(|reader| reader.overdue.as_ref());
+        let ids = overdue
+            .flatten()
+            .flat_map(|row| &row.tasks)
+            .map(|task| task.position.id);
+        ids.filter(|id| self.taken.contains(id)).collect()
+    }
+
+    fn reader_for(&mut self, filter: &Filter, among: Among) -> usize {
         let known = self
             .readers
             .iter()
-            .position(|reader| reader.filter == *filter);
+            .position(|reader| reader.filter == *filter && reader.among == among);
         known.unwrap_or_else(|| {
             self.readers.push(Reader {
                 filter: filter.clone(),
+                among,
+                overdue: None,
                 front: Front::default(),
                 classes: Classes::default(),
                 has_taken: false,
@@ -113,8 +137,7 @@ impl<'a> View<'a> {
     /// Only the first row of a key counts: a later one knows nothing of this dispatch's starts.
     fn meet(&mut self, row: &mut KeyRow, allowance: &mut Allowance<'_>) {
         if self.known_keys.insert(row.key.clone()) {
-            allowance.controls.add(std::mem::take(&mut row.layers));
-            allowance.usage.add(&row.key, row.running, row.bucket);
+            allowance.learn(row);
         }
     }
 }

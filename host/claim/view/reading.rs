@@ -4,7 +4,7 @@ use super::View;
 use super::classes::{Gap, Shortfall};
 use super::lane::Lane;
 use crate::Result;
-use crate::claim::backlog::Allowance;
+use crate::claim::Allowance;
 use crate::model::backlog::Position;
 use crate::store::{Appetite, ClassRow, LineRow, Page, Search};
 
@@ -25,6 +25,7 @@ macro_rules! search {
             queue: $view.queue,
             filter: &$view.readers[$reader].filter,
             by_age: $view.by_age,
+            among: $view.readers[$reader].among,
             now: Some($view.now),
         }
     };
@@ -44,6 +45,21 @@ impl View<'_> {
             .read_line(search!(self, reader), front.unread(), wanted)
             .await?;
         self.add_line(reader, page, allowance);
+        Ok(())
+    }
+
+    /// Reads the tasks that the watchdog wants started, unless that is done.
+    pub(super) async fn read_overdue(
+        &mut self,
+        reader: usize,
+        allowance: &mut Allowance<'_>,
+    ) -> Result<()> {
+        if self.has_overdue && self.readers[reader].overdue.is_none() {
+            let mut rows = self.tx.read_overdue(search!(self, reader)).await?;
+            rows.iter_mut()
+                .for_each(|row| self.meet(&mut row.key, allowance));
+            self.readers[reader].overdue = Some(rows);
+        }
         Ok(())
     }
 

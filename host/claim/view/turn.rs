@@ -5,11 +5,12 @@ use std::collections::{HashMap, HashSet};
 use super::classes::{Classes, Gap, Merge, Spot};
 use super::{Reader, View};
 use crate::Result;
-use crate::claim::backlog::{Allowance, Backlog};
-use crate::claim::{ordering, sharing};
+use crate::claim::Allowance;
+use crate::claim::backlog::Backlog;
+use crate::claim::decide;
 use crate::model::Claim;
-use crate::model::backlog::{Charge, Class, ClassId, Position, Ready, Tiers, Want};
-use crate::policy::Guarded;
+use crate::model::backlog::{Among, Charge, Class, ClassId, Head, Position, Ready, Tiers, Want};
+use crate::policy::{Fairness, Guarded};
 use crate::store::{Address, Queued, Stretch, TaskRow};
 
 /// How a claim's turn ended.
@@ -23,6 +24,7 @@ pub(in crate::claim) enum Served {
 
 struct Turn<'v, 'a> {
     view: &'v mut View<'a>,
+    /// The reader of the classes that were last asked for.
     reader: usize,
     claim: &'v Claim,
     /// The tasks that the deciding code has been shown, and so may lease.
@@ -41,13 +43,17 @@ impl View<'_> {
         allowance: &mut Allowance<'_>,
         tiers: &mut Tiers,
     ) -> Result<Served> {
-        let reader = self.reader_for(&claim.filter);
+        let reader = self.reader_for(&claim.filter, Among::All);
         self.slots_left = self.slots_left.saturating_sub(claim.max as usize);
         let slots = self.affordable(reader, claim.max);
         if slots < claim.max && !self.taken.is_empty() {
             return Ok(Served::Later);
         }
-        let by_age = self.by_age;
+        let fairness = if self.by_age {
+            Fairness::Ordering
+        } else {
+            Fairness::Sharing
+        };
         let mut turn = Turn {
             view: self,
             reader,
@@ -56,10 +62,7 @@ impl View<'_> {
             has_skipped: false,
             cut_short: false,
         };
-        let ids = match by_age {
-            true => ordering::claim(&mut turn, policy, allowance, slots).await?,
-            false => sharing::claim(&mut turn, policy, allowance, tiers, slots).await?,
-        };
+        let ids = decide(&mut turn, policy, fairness, allowance, tiers, slots).await?;
         Ok(match (ids.is_empty(), turn.cut_short) {
             (false, _) => Served::Tasks(
                 ids.into_iter()
@@ -96,8 +99,19 @@ impl Turn<'_, '_> {
         &self.view.readers[self.reader].classes
     }
 
-    fn merge(&self, from: Position, limit: usize, capable_only: bool) -> Merge<'_> {
+    fn look_among(&mut self, among: Among) {
+        self.reader = self.view.reader_for(&self.claim.filter, among);
+    }
+
+    fn merge<'m>(
+        &'m self,
+        allowance: &'m Allowance<'m>,
+        from: Position,
+        limit: usize,
+        capable_only: bool,
+    ) -> Merge<'m> {
         Merge {
+            allowance,
             from,
             limit,
             capable_only,
@@ -117,7 +131,7 @@ impl Turn<'_, '_> {
             let open = |key: &str| allowance.room(key) > 0;
             let shortfall = match self
                 .classes()
-                .merge_all(open, self.merge(from, limit, capable_only))
+                .merge_all(open, self.merge(allowance, from, limit, capable_only))
             {
                 Ok(spots) => return Ok(spots),
                 Err(shortfall) => shortfall,
@@ -145,6 +159,7 @@ impl Turn<'_, '_> {
         Class {
             id: stored.id.clone(),
             pass: charge.map_or(stored.pass, |charge| charge.pass),
+            is_young: charge.is_none() && stored.turn <= 0,
             last_stride: charge.map(|charge| charge.stride).or(stored.stride),
             mean_run_us: stored.mean_run_us,
             failure_rate: stored.failure_rate,
@@ -283,9 +298,11 @@ impl Backlog for Turn<'_, '_> {
     async fn least_served(
         &mut self,
         allowance: &mut Allowance<'_>,
+        among: Among,
         left: &HashSet<ClassId>,
         limit: usize,
     ) -> Result<Vec<Class>> {
+        self.look_among(among);
         loop {
             let classes = self.classes();
             // A class that is not read yet could stand anywhere after the last one that is.
@@ -303,7 +320,7 @@ impl Backlog for Turn<'_, '_> {
                     spent.push((rank, place));
                     continue;
                 }
-                match classes.merge_class(place, self.merge(Position::FIRST, 1, true)) {
+                match classes.merge_class(place, self.merge(allowance, Position::FIRST, 1, true)) {
                     Ok(head) if head.is_empty() && self.view.settled.contains_key(id) => {
                         spent.push((rank, place))
                     }
@@ -331,7 +348,13 @@ impl Backlog for Turn<'_, '_> {
         }
     }
 
-    async fn heads(&mut self, wants: &[Want<'_>]) -> Result<Vec<Vec<Position>>> {
+    async fn heads(
+        &mut self,
+        allowance: &Allowance<'_>,
+        among: Among,
+        wants: &[Want<'_>],
+    ) -> Result<Vec<Vec<Head>>> {
+        self.look_among(among);
         loop {
             let (mut heads, mut shortfalls) = (Vec::new(), Vec::new());
             for Want {
@@ -341,6 +364,7 @@ impl Backlog for Turn<'_, '_> {
             } in wants
             {
                 let merge = self.merge(
+                    allowance,
                     after.map_or(Position::FIRST, Position::next),
                     *limit as usize,
                     true,
@@ -355,10 +379,16 @@ impl Backlog for Turn<'_, '_> {
             }
             if shortfalls.is_empty() {
                 let classes = &self.view.readers[self.reader].classes;
-                let mut show = |spot| {
-                    let task = classes.task(spot);
+                let mut show = |spot: Spot| {
+                    let (task, lane) = (
+                        classes.task(spot),
+                        &classes.listed[spot.class].lanes[spot.lane],
+                    );
                     self.shown.insert(task.position.id, *task);
-                    task.position
+                    Head {
+                        position: task.position,
+                        limited_type: allowance.rulings.limited(&lane.task_type),
+                    }
                 };
                 return Ok(heads
                     .into_iter()
@@ -369,9 +399,29 @@ impl Backlog for Turn<'_, '_> {
         }
     }
 
+    async fn overdue(&mut self, allowance: &mut Allowance<'_>) -> Result<Vec<Ready>> {
+        self.look_among(Among::All);
+        self.view.read_overdue(self.reader, allowance).await?;
+        let mut found = Vec::new();
+        for row in self.view.readers[self.reader].overdue.iter().flatten() {
+            for task in row
+                .tasks
+                .iter()
+                .filter(|task| !self.view.taken.contains(&task.position.id))
+            {
+                self.shown.insert(task.position.id, *task);
+                found.push(ready(task, &row.key.key, &row.task_type, row.capable));
+            }
+        }
+        Ok(found)
+    }
+
     async fn lease(&mut self, ids: &[i64]) -> Result<HashSet<i64>> {
         let mut leased = HashSet::with_capacity(ids.len());
-        for id in self.available(ids.to_vec()).await? {
+        let mut ids = ids.to_vec();
+        // A key and its type may both have named one task as overdue.
+        ids.retain(|id| !self.view.taken.contains(id));
+        for id in self.available(ids).await? {
             let bytes = self.shown[&id].payload_bytes.into();
             if bytes > self.view.bytes_left && !self.view.taken.is_empty() {
                 self.cut_short = true;

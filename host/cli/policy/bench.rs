@@ -17,7 +17,7 @@ const DEFAULT_SPAN: Duration = Duration::from_millis(300);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Candidates, classes or failures in each call
+    /// Candidates, classes, failures or keys in each call
     #[arg(
         long,
         value_name = "N,N",

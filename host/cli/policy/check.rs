@@ -3,7 +3,8 @@
 use anyhow::{Result, bail};
 use serde::Serialize;
 use turnwise::policy::Interface;
-use turnwise::policy::check::{self, Depth, Findings, Options};
+use turnwise::policy::check::{Depth, Findings, Options};
+use turnwise::simulate;
 
 use super::subject::SubjectArgs;
 use crate::cli::output::{self, Output};
@@ -38,7 +39,13 @@ pub async fn run(args: Args, output: Output) -> Result<()> {
         policy: subject.name,
         digest: subject.component.digest().into(),
         interface: subject.component.interface(),
-        findings: check::run(&subject.component, &subject.config, &options).await?,
+        findings: simulate::check(
+            &subject.sandbox,
+            &subject.component,
+            &subject.config,
+            &options,
+        )
+        .await?,
     };
     report.print(output)?;
     let Findings {

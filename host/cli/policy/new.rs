@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 use turnwise::policy::Interface;
 
@@ -15,8 +15,8 @@ use crate::cli::output::Output;
 pub struct Args {
     /// A new or empty folder, whose name becomes the policy's
     dir: PathBuf,
-    /// What it decides: the order of a batch, each tenant's share, or retries
-    #[arg(long, value_parser = PossibleValuesParser::new(["ordering", "sharing", "retry"]).try_map(|name| name.parse::<Interface>()))]
+    /// What it decides: the order of a batch, each tenant's share, retries, or limits and prices
+    #[arg(long, value_parser = PossibleValuesParser::new(["ordering".into(), "sharing".into(), "retry".into(), PossibleValue::new("governor").alias("governing")]).try_map(|name| name.parse::<Interface>()))]
     interface: Interface,
 }
 
@@ -46,21 +46,31 @@ pub fn run(Args { dir, interface }: Args, output: Output) -> Result<()> {
 }
 
 /// `cargo package` leaves out any folder that has a Cargo.toml, hence the templates' own names.
-fn files(interface: Interface) -> Result<[(&'static str, &'static str); 6]> {
+fn files(interface: Interface) -> Result<Vec<(&'static str, &'static str)>> {
+    const POLICY_WIT: &str = include_str!("../../../wit/policy.wit");
+    const GOVERNOR_WIT: &str = include_str!("../../../wit/governor/governor.wit");
     let source = match interface {
         Interface::Ordering => include_str!("template/ordering.rs"),
         Interface::Sharing => include_str!("template/sharing.rs"),
         Interface::Retry => include_str!("template/retry.rs"),
+        Interface::Governing => include_str!("template/governor.rs"),
         other => bail!("there is no template for the {other} interface"),
     };
-    Ok([
+    let mut files = vec![
         ("Cargo.toml", include_str!("template/manifest.toml")),
         ("README.md", include_str!("template/readme.md")),
         (".gitignore", "/target\n/*.wasm\n"),
         ("benches/component.rs", include_str!("template/bench.rs")),
         ("src/lib.rs", source),
-        ("wit/policy.wit", include_str!("../../../wit/policy.wit")),
-    ])
+    ];
+    match interface {
+        Interface::Governing => files.extend([
+            ("wit/governor.wit", GOVERNOR_WIT),
+            ("wit/deps/policy.wit", POLICY_WIT),
+        ]),
+        _ => files.push(("wit/policy.wit", POLICY_WIT)),
+    }
+    Ok(files)
 }
 
 /// The folder's name, as Cargo allows a package's to be.

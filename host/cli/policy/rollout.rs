@@ -1,6 +1,7 @@
 //! `turnwise policy use`, `rollback`, `unbind`, `list` and `history`
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
@@ -45,15 +46,21 @@ pub struct UseArgs {
     /// The policy's config
     #[arg(long, value_name = "JSON", default_value = "{}", value_parser = values::json)]
     config: Payload,
-    /// Bind it even if it faults on generated inputs
+    /// How long it may keep a key from starting [default: the setting max_stall]
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    max_stall: Option<Duration>,
+    /// Bind it even if it faults on generated inputs or the keys' attributes
     #[arg(long)]
     no_check: bool,
 }
 
 #[derive(Args)]
 pub struct SlotArgs {
-    /// Which policy: fairness or retry
+    /// Which policy: fairness, retry or governor
     slot: PolicySlot,
+    /// Which governor, if there are several
+    #[arg(value_name = "NAME")]
+    governor: Option<String>,
     /// This queue's own policy [default: the deployment's]
     #[arg(long)]
     queue: Option<String>,
@@ -67,11 +74,31 @@ pub async fn run(command: Command, globals: &Globals) -> Result<()> {
             let outcome = admin.send(&request).await;
             outcome.with_context(|| format!("cannot use {}", request.policy))?
         }
-        Command::Rollback(SlotArgs { slot, queue }) => {
-            admin.send(&RollBackPolicy { slot, queue }).await?
+        Command::Rollback(SlotArgs {
+            slot,
+            governor,
+            queue,
+        }) => {
+            admin
+                .send(&RollBackPolicy {
+                    slot,
+                    governor,
+                    queue,
+                })
+                .await?
         }
-        Command::Unbind(SlotArgs { slot, queue }) => {
-            admin.send(&UnbindPolicy { slot, queue }).await?
+        Command::Unbind(SlotArgs {
+            slot,
+            governor,
+            queue,
+        }) => {
+            admin
+                .send(&UnbindPolicy {
+                    slot,
+                    governor,
+                    queue,
+                })
+                .await?
         }
         Command::List => {
             let Policies { policies, hosts } = admin.send(&ListPolicies {}).await?;
@@ -89,6 +116,7 @@ impl UseArgs {
             policy: self.policy,
             queue: self.queue,
             config: self.config,
+            max_stall_s: self.max_stall.map(|max_stall| max_stall.as_secs()),
             no_check: self.no_check,
         })
     }
@@ -99,6 +127,15 @@ fn describe(binding: &Binding) -> String {
         Some(queue) => (format!("the queue {queue}"), "the deployment's"),
         None => ("the deployment".to_owned(), "the built-in default"),
     };
+    if let Some(name) = &binding.governor {
+        return match binding.digest.as_deref() {
+            Some(digest) => format!(
+                "The governor {name} ({}) rules {scope}.",
+                short_digest(digest)
+            ),
+            None => format!("The governor {name} is no longer bound to {scope}."),
+        };
+    }
     let policy = match &binding.name {
         Some(name) => format!("{name} ({})", short(binding.digest.as_deref())),
         None => default.to_owned(),
@@ -123,7 +160,7 @@ fn list(bindings: &[Binding], hosts: &[HostPolicy], output: Output) -> Result<()
             short(binding.digest.as_deref()),
             binding.revision.to_string(),
             binding.faults.to_string(),
-            excerpt(binding.config.as_json()),
+            config(binding),
         ]
     })?;
     for binding in bindings {
@@ -138,7 +175,9 @@ fn list(bindings: &[Binding], hosts: &[HostPolicy], output: Output) -> Result<()
         [
             host.host.clone(),
             values::scope(host.queue.as_deref()),
-            host.slot.to_string(),
+            host.governor
+                .as_ref()
+                .map_or(host.slot.to_string(), |name| format!("governor {name}")),
             short(host.digest.as_deref().or(Some("(stand-in)"))),
             host.revision.to_string(),
         ]
@@ -167,11 +206,18 @@ async fn history(queue: Option<String>, admin: &Admin, output: Output) -> Result
             values::scope(change.queue.as_deref()),
             change.slot.to_string(),
             change.action.as_str().to_owned(),
-            cell(change.name.as_ref()),
+            cell(change.name.as_ref().or(change.governor.as_ref())),
             short(change.digest.as_deref()),
-            excerpt(change.config.as_json()),
+            config(change),
         ]
     })
+}
+
+fn config(binding: &Binding) -> String {
+    let max_stall = binding
+        .max_stall_s
+        .map(|seconds| format!(" (max_stall {})", values::seconds(seconds as f64)));
+    excerpt(binding.config.as_json()) + &max_stall.unwrap_or_default()
 }
 
 fn short(digest: Option<&str>) -> String {

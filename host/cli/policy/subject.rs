@@ -5,7 +5,7 @@ use clap::Args;
 use serde::de::IgnoredAny;
 use turnwise::admin::parse;
 use turnwise::policy::check::Attributes;
-use turnwise::policy::{Component, Policy};
+use turnwise::policy::{Component, Policy, Sandbox};
 
 use super::file::PolicyFile;
 use crate::cli::sandbox::SandboxArgs;
@@ -27,6 +27,7 @@ pub struct SubjectArgs {
 /// A policy that has accepted its config.
 pub struct Subject {
     pub name: String,
+    pub sandbox: Sandbox,
     pub component: Component,
     pub config: String,
     pub policy: Policy,
@@ -45,6 +46,7 @@ impl SubjectArgs {
             .with_context(cannot_load)?;
         Ok(Subject {
             name,
+            sandbox,
             component,
             config: self.config,
             policy,

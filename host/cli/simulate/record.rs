@@ -32,6 +32,8 @@ struct Row {
     fairness_weight: u16,
     deadline_s: Option<f64>,
     failures: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cost: Option<u64>,
 }
 
 pub async fn run(args: Args, globals: &Globals) -> Result<()> {
@@ -66,6 +68,7 @@ pub async fn run(args: Args, globals: &Globals) -> Result<()> {
             fairness_weight: task.fairness_weight,
             deadline_s: task.deadline.map(|deadline| seconds(start, deadline)),
             failures: task.failures.min(Arrival::MAX_FAILURES),
+            cost: task.cost,
         })
     })
 }

@@ -30,6 +30,7 @@ const LAYOUT: Layout = Layout {
         ("deadline", Kind::Number),
         ("deadline_s", Kind::Number),
         ("failures", Kind::Whole),
+        ("cost", Kind::Number),
     ],
     max_record_bytes: 64 << 10,
     advice: Some("for columns of other names, pass --column at_s=NAME and so on"),
@@ -53,6 +54,7 @@ struct Row {
     #[serde(alias = "deadline")]
     deadline_s: Option<Value>,
     failures: Option<Value>,
+    cost: Option<Value>,
     #[serde(flatten)]
     others: BTreeMap<String, IgnoredAny>,
 }
@@ -139,7 +141,8 @@ impl Row {
             .maybe(whole("priority", self.priority)?, Arrival::priority)
             .maybe(weight, Arrival::fairness_weight)
             .maybe(deadline.transpose()?, Arrival::deadline)
-            .maybe(whole("failures", self.failures)?, Arrival::failures);
+            .maybe(whole("failures", self.failures)?, Arrival::failures)
+            .maybe(self.cost.as_ref().map(cost).transpose()?, Arrival::cost);
         arrival.validate().map_err(|invalid| invalid.to_string())?;
         Ok(arrival)
     }
@@ -163,6 +166,13 @@ fn span(field: &str, value: &Value) -> Result<Duration, String> {
     (value.as_f64().and_then(seconds))
         .or_else(|| parse_duration(field, value.as_str()?).ok())
         .ok_or_else(|| refusal(field, allowed, value))
+}
+
+/// Rounded, as a worker's is.
+fn cost(value: &Value) -> Result<u64, String> {
+    let cost = value.as_f64().filter(|cost| *cost >= 0.0);
+    cost.map(|cost| cost.round() as u64)
+        .ok_or_else(|| refusal("cost", "a number from 0", value))
 }
 
 fn seconds(count: f64) -> Option<Duration> {

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Reply, Shared, TaskPath};
+use crate::Result;
 use crate::http::fields::{self, Field, required};
 use crate::http::problem::Problem;
 use crate::http::request::{JsonBody, Path};
-use crate::model::{Failure, Invalid, Lease, Outcome, Task, TaskState};
-use crate::{Engine, Result};
+use crate::model::{Completion, Failure, Invalid, Lease, Outcome, Task, TaskState};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -19,6 +19,19 @@ struct LeaseRequest {
     #[serde(default)]
     #[schema(value_type = String, format = Uuid, required = true)]
     execution_id: Field,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct CompleteRequest {
+    /// From the claim.
+    #[serde(default)]
+    #[schema(value_type = String, format = Uuid, required = true)]
+    execution_id: Field,
+    /// What the execution cost, in a unit of your own. Governors are shown it. Default: 1.
+    #[serde(default)]
+    #[schema(value_type = Option<u64>)]
+    cost: Field,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -41,6 +54,10 @@ struct FailRequest {
     #[serde(default)]
     #[schema(value_type = String, format = Uuid, required = true)]
     execution_id: Field,
+    /// What the execution cost, in a unit of your own. Governors are shown it. Default: 1.
+    #[serde(default)]
+    #[schema(value_type = Option<u64>)]
+    cost: Field,
     /// What went wrong. It is cleaned and cut to size, never refused.
     #[serde(default)]
     #[schema(value_type = Option<String>)]
@@ -81,6 +98,10 @@ struct OutcomeItem {
     #[serde(default)]
     #[schema(value_type = OutcomeName, required = true)]
     outcome: Field,
+    /// What the execution cost, in a unit of your own. Governors are shown it. Default: 1.
+    #[serde(default)]
+    #[schema(value_type = Option<u64>)]
+    cost: Field,
     #[serde(default)]
     #[schema(value_type = Option<String>)]
     error: Field,
@@ -127,12 +148,27 @@ fn lease(id: i64, execution_id: &Field) -> Result<Lease, Invalid> {
     Ok(Lease::new(id, required("execution_id", execution_id)?))
 }
 
-/// Never refuses, since that would lose the failure.
-fn failure(error: &Field, kind: &Field, retry_after: &Field, permanent: &Field) -> Failure {
+/// Never refuses, since that would lose the outcome.
+fn completion(cost: &Field) -> Completion {
+    let given = cost.any_text();
+    given.map_or_else(Completion::new, |text| Completion::new().cost_text(&text))
+}
+
+/// Never refuses either.
+fn failure(
+    error: &Field,
+    kind: &Field,
+    retry_after: &Field,
+    permanent: &Field,
+    cost: &Field,
+) -> Failure {
     let mut failure = Failure::new(error.any_text().unwrap_or_default())
         .kind(kind.any_text().unwrap_or_default());
     if let Some(text) = retry_after.any_text() {
         failure = failure.retry_after_text(&text);
+    }
+    if let Some(text) = cost.any_text() {
+        failure = failure.cost_text(&text);
     }
     match permanent
         .any_text()
@@ -152,13 +188,14 @@ fn read_item(json: &str) -> Result<(Lease, Outcome), Problem> {
         "outcome",
         item.outcome.value("outcome", "complete, fail or release")?,
     )? {
-        OutcomeName::Complete => Outcome::Complete,
+        OutcomeName::Complete => Outcome::CompleteWith(completion(&item.cost)),
         OutcomeName::Release => Outcome::Release,
         OutcomeName::Fail => Outcome::Fail(failure(
             &item.error,
             &item.error_kind,
             &item.retry_after,
             &item.permanent,
+            &item.cost,
         )),
     };
     Ok((lease(id, &item.execution_id)?, outcome))
@@ -166,7 +203,7 @@ fn read_item(json: &str) -> Result<(Lease, Outcome), Problem> {
 
 /// Mark a task done
 #[utoipa::path(
-    post, path = "/v1/tasks/{id}/complete", tag = "work", params(TaskPath), request_body = LeaseRequest,
+    post, path = "/v1/tasks/{id}/complete", tag = "work", params(TaskPath), request_body = CompleteRequest,
     responses((status = OK, description = "The task, done", body = Task)),
 )]
 pub(super) async fn complete(
@@ -174,10 +211,15 @@ pub(super) async fn complete(
     Path(task): Path<TaskPath>,
     body: JsonBody,
 ) -> Reply<Task> {
-    let lease = lease(task.id, &body.parse::<LeaseRequest>()?.execution_id)?;
+    let request: CompleteRequest = body.parse()?;
+    let lease = lease(task.id, &request.execution_id)?;
     server
         .database
-        .run(server.engine.complete(lease))
+        .run(
+            server
+                .engine
+                .complete_with(lease, completion(&request.cost)),
+        )
         .await
         .map(Json)
 }
@@ -199,6 +241,7 @@ pub(super) async fn fail(
         &request.error_kind,
         &request.retry_after,
         &request.permanent,
+        &request.cost,
     );
     server
         .database
@@ -260,7 +303,7 @@ pub(super) async fn record(State(server): Shared, body: JsonBody) -> Reply<Recor
     )?;
     let states = server
         .database
-        .run(new_states(&server.engine, &outcomes))
+        .run(server.engine.record_states(&outcomes))
         .await?;
     let results = outcomes.iter().zip(states).map(|((lease, _), state)| {
         let (state, problem) = match state {
@@ -278,25 +321,4 @@ pub(super) async fn record(State(server): Shared, body: JsonBody) -> Reply<Recor
     Ok(Json(Recorded {
         results: results.collect(),
     }))
-}
-
-/// The usual batch, of completions alone, takes one statement and reads no task back.
-async fn new_states(
-    engine: &Engine,
-    outcomes: &[(Lease, Outcome)],
-) -> Result<Vec<Result<TaskState>>> {
-    if outcomes
-        .iter()
-        .all(|(_, outcome)| *outcome == Outcome::Complete)
-    {
-        let leases: Vec<Lease> = outcomes.iter().map(|(lease, _)| *lease).collect();
-        let results = engine.complete_all(&leases).await?.into_iter();
-        return Ok(results
-            .map(|result| result.map(|()| TaskState::Done))
-            .collect());
-    }
-    let results = engine.record(outcomes).await?.into_iter();
-    Ok(results
-        .map(|result| result.map(|task| task.state))
-        .collect())
 }

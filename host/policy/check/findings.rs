@@ -27,7 +27,7 @@ pub struct Findings {
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Cost {
-    /// The candidates, classes or failures in each input.
+    /// The candidates, classes, failures or keys in each input.
     pub items: usize,
     /// How many such inputs were answered.
     pub inputs: usize,
@@ -49,7 +49,8 @@ pub struct Finding {
     pub call: String,
     /// What went wrong.
     pub message: String,
-    /// The smallest input found that shows it; `None` if the function takes only a number.
+    /// The smallest input found that shows it; `None` if the function takes only a number, or if the
+    /// fault came in a simulation.
     pub input: Option<Input>,
 }
 
@@ -65,11 +66,6 @@ impl Findings {
     }
 
     pub(super) fn with_warnings(mut self) -> Self {
-        if !self.starved.is_empty() {
-            let keys = self.starved.join(", ");
-            self.warnings
-                .push(format!("starved under a steady backlog: {keys}"));
-        }
         let sizes = || self.sizes.iter();
         if sizes().any(|size| size.fuel > size.fuel_limit / 2) {
             self.warnings

@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use crate::policy::generator::{Attributes, Generator, NOW};
+use crate::policy::governing::{self, Decision, Tick};
 use crate::policy::{
     Batch, Failure, Fault, Grant, Interface, Policy, Round, Verdict, ordering, retry, sharing,
 };
@@ -25,6 +26,8 @@ pub enum Input {
         /// The failed tasks.
         failures: Vec<Failure>,
     },
+    /// For [`Policy::govern`].
+    Tick(Tick),
 }
 
 #[derive(PartialEq)]
@@ -32,6 +35,7 @@ pub(super) enum Answer {
     Order(Vec<u32>),
     Grants(Vec<Grant>),
     Verdicts(Vec<Verdict>),
+    Decision(Decision),
 }
 
 impl Input {
@@ -45,13 +49,42 @@ impl Input {
         self.answer(policy).await.map(drop)
     }
 
-    /// How many candidates, classes or failures it has.
+    /// How many candidates, classes, failures or keys it has.
     pub fn items(&self) -> usize {
         match self {
             Self::Batch(batch) => batch.candidates.len(),
             Self::Round(round) => round.classes.len(),
             Self::Failures { failures, .. } => failures.len(),
+            Self::Tick(tick) => tick.keys.len(),
         }
+    }
+
+    /// The first key in it that has attributes, with them.
+    pub(crate) fn attributes(&self) -> Option<(&str, &str)> {
+        let all: Vec<(&String, &String)> = match self {
+            Self::Batch(batch) => batch
+                .classes
+                .iter()
+                .map(|class| (&class.key, &class.attributes))
+                .collect(),
+            Self::Round(round) => round
+                .classes
+                .iter()
+                .map(|class| (&class.key, &class.attributes))
+                .collect(),
+            Self::Failures { failures, .. } => failures
+                .iter()
+                .map(|failure| (&failure.key, &failure.attributes))
+                .collect(),
+            Self::Tick(tick) => tick
+                .keys
+                .iter()
+                .map(|key| (&key.name, &key.attributes))
+                .collect(),
+        };
+        all.into_iter()
+            .find(|(_, json)| !json.is_empty())
+            .map(|(key, json)| (key.as_str(), json.as_str()))
     }
 
     pub(super) fn generate(generator: &mut Generator, interface: Interface, items: usize) -> Self {
@@ -62,6 +95,7 @@ impl Input {
                 now: NOW,
                 failures: retry::samples::failures(generator, items),
             },
+            Interface::Governing => Self::Tick(governing::samples::tick(generator, items)),
         }
     }
 
@@ -72,6 +106,7 @@ impl Input {
             Self::Failures { now, failures } => {
                 policy.decide(*now, failures).await.map(Answer::Verdicts)
             }
+            Self::Tick(tick) => policy.govern(tick).await.map(Answer::Decision),
         }
     }
 
@@ -81,6 +116,7 @@ impl Input {
             Self::Batch(_) => ("order", "candidates"),
             Self::Round(_) => ("share", "classes"),
             Self::Failures { .. } => ("decide", "failures"),
+            Self::Tick(_) => ("govern", "keys"),
         };
         format!("{function} ({noun}: {})", self.items())
     }
@@ -91,6 +127,7 @@ impl Input {
             Self::Batch(batch) => *batch = ordering::samples::without(batch, items),
             Self::Round(round) => drop(round.classes.drain(items)),
             Self::Failures { failures, .. } => drop(failures.drain(items)),
+            Self::Tick(tick) => drop(tick.keys.drain(items)),
         }
         rest
     }

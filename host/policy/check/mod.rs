@@ -1,8 +1,8 @@
 //! Tries a policy on generated inputs before it meets real ones.
 //!
 //! A check asks about ever larger inputs, typical and extreme, under the sandbox's limits. It looks
-//! for faults, and for answers that depend on what the instance was asked before. A full check then
-//! plays claims against a steady backlog, to see whom the policy leaves waiting.
+//! for faults, and for answers that depend on what the instance was asked before.
+//! [`simulate::check`](crate::simulate::check) then plays a workload, to see whom the policy leaves waiting.
 //!
 //! ```
 //! use turnwise::policy::check::{self, Depth, Options};
@@ -19,7 +19,6 @@
 
 mod findings;
 mod input;
-mod starvation;
 mod trial;
 
 pub use findings::{Cost, Finding, Findings};
@@ -35,7 +34,7 @@ use trial::Trial;
 pub enum Depth {
     /// Two inputs of each size up to 100 items: quick enough to come before every binding.
     Quick,
-    /// Twenty inputs of each size that the policy can be shown, and the search for starvation.
+    /// Twenty inputs of each size that the policy can be shown.
     Full,
 }
 
@@ -44,8 +43,8 @@ pub enum Depth {
 #[must_use]
 pub struct Options {
     depth: Depth,
-    attributes: Attributes,
-    seed: u64,
+    pub(crate) attributes: Attributes,
+    pub(crate) seed: u64,
 }
 
 impl Options {
@@ -81,13 +80,5 @@ pub async fn run(
         seed,
     } = *options;
     let trial = Trial::start(component, config).await?;
-    let mut findings = trial.run(depth, attributes, seed).await;
-    if depth == Depth::Full && findings.faults.is_empty() {
-        let policy = component.configure(config).await?;
-        match starvation::starved(&policy, attributes, seed).await {
-            Ok(keys) => findings.starved = keys,
-            Err(fault) => findings.faults.push(trial.shrink(*fault).await),
-        }
-    }
-    Ok(findings.with_warnings())
+    Ok(trial.run(depth, attributes, seed).await.with_warnings())
 }

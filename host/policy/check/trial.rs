@@ -65,6 +65,16 @@ impl<'a> Trial<'a> {
             }
             findings.sizes.extend((cost.inputs > 0).then_some(cost));
             if !findings.faults.is_empty() {
+                return findings;
+            }
+        }
+        // Those inputs had room for only the first keys' attributes.
+        for attributes in attributes.in_groups(largest).skip(1) {
+            let generator = &mut Generator::typical(seed, &attributes);
+            let input = Input::generate(generator, self.component.interface(), largest);
+            if let Err(fault) = input.answer(&self.reused).await {
+                let fault = *Finding::of_fault(&fault, input);
+                findings.faults.push(self.shrink(fault).await);
                 break;
             }
         }
@@ -84,7 +94,7 @@ impl<'a> Trial<'a> {
                         .map(|window| window.size),
                 ),
                 Interface::Sharing => ("breadth", self.reused.breadth(slots).await),
-                Interface::Retry => return Ok(MAX_ITEMS as usize),
+                Interface::Retry | Interface::Governing => return Ok(MAX_ITEMS as usize),
             };
             let finding = |fault: Fault| Finding {
                 kind: fault.kind(),

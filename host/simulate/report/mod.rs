@@ -28,25 +28,34 @@ pub(super) fn page(workload: &str, comparison: &Comparison) -> Markup {
             }
             body {
                 h1 { "Simulation of " (UserText(workload)) }
+                @for verdict in comparison.verdicts() {
+                    p.verdict { (UserText(&verdict)) }
+                }
                 p { "Tasks: " (tasks) ". Tenants: " (tenants) ". Workers: " (comparison.workers) "." }
                 @for warning in comparison.warnings() {
                     p.warning { (UserText(&warning)) }
                 }
 
                 h2 { "Wait per tenant" }
-                p { "From a task's arrival to its first start." (cut_note(tenants, waits::TENANTS)) }
+                p { "From a task's arrival to its first start."
+                    @if tenants > waits::TENANTS { " These are the tenants who gain or lose most, and the largest." }
+                }
                 (waits::chart(comparison))
 
                 h2 { "Share over time" }
                 p { "Who had the workers. The blank part is idle." }
-                @for run in &comparison.runs {
-                    h3 { (UserText(&run.label)) }
-                    (shares.chart(run))
+                div.charts {
+                    @for run in &comparison.runs {
+                        div { h3 { (UserText(&run.label)) } (shares.chart(run)) }
+                    }
                 }
 
                 h2 { "Figures" }
-                p { "A task that never started has no wait." (cut_note(tenants, TABLE_TENANTS)) }
-                (table(comparison))
+                p {
+                    "A task that never started has no wait. The time to finish includes retries."
+                    @if tenants > TABLE_TENANTS { " These are the " (TABLE_TENANTS) " tenants with the most tasks." }
+                }
+                div.scrolls tabindex="0" { (table(comparison)) }
             }
         }
     }
@@ -64,13 +73,6 @@ fn table(comparison: &Comparison) -> Markup {
                 }
             }
         }
-    }
-}
-
-/// Says so if what follows leaves tenants out.
-fn cut_note(tenants: usize, shown: usize) -> Markup {
-    html! {
-        @if tenants > shown { " These are the " (shown) " tenants with the most tasks." }
     }
 }
 

@@ -7,9 +7,9 @@ use crate::simulate::figures::span;
 use crate::simulate::{Comparison, PolicyRun};
 
 const SLICES: usize = 160;
-const LEFT: f64 = 50.0;
-const RIGHT: f64 = WIDTH - 30.0;
-const HEIGHT: f64 = 180.0;
+const LEFT: f64 = 44.0;
+const RIGHT: f64 = WIDTH - 22.0;
+const HEIGHT: f64 = 140.0;
 const OTHERS: (&str, &str) = ("(others)", "#afb8c1");
 
 /// What every policy's chart has in common, so that they can be compared.

@@ -4,7 +4,8 @@ use maud::{Markup, html};
 
 use super::UserText;
 
-pub const WIDTH: f64 = 860.0;
+/// So narrow that its text can be read on a phone.
+pub const WIDTH: f64 = 400.0;
 
 /// The Okabe-Ito palette, which stays distinct under colour blindness.
 pub const COLOURS: [&str; 7] = [
@@ -42,9 +43,9 @@ impl Svg {
     ) -> f64 {
         let (mut x, mut y) = (left, 16.0);
         for (name, colour) in entries {
-            let name = without_middle(name, 60);
-            let width = 34.0 + 7.0 * name.chars().count() as f64;
-            if x + width > WIDTH {
+            let name = without_middle(name, 46);
+            let width = 30.0 + 7.0 * name.chars().count() as f64;
+            if x > left && x + width > WIDTH {
                 (x, y) = (left, y + 20.0);
             }
             self.draw(html! { rect x=(x) y=(y - 6.0) width="12" height="12" fill=(colour) {} });

@@ -8,8 +8,8 @@ use crate::simulate::figures::span;
 
 pub const TENANTS: usize = 15;
 
-const LEFT: f64 = 160.0;
-const RIGHT: f64 = WIDTH - 130.0;
+const LEFT: f64 = 22.0;
+const RIGHT: f64 = WIDTH - 124.0;
 const LINE: f64 = 17.0;
 
 /// Round times, each about ten times the last.
@@ -52,39 +52,47 @@ impl Scale {
 
 pub fn chart(comparison: &Comparison) -> Markup {
     let runs = || comparison.runs.iter().zip(COLOURS.into_iter().cycle());
-    let tenants = &comparison.tenants[..comparison.tenants.len().min(TENANTS)];
-    let shown = runs().flat_map(|(run, _)| &run.by_tenant[..tenants.len()]);
+    let tenants = comparison.notable_tenants(TENANTS);
+    let shown = runs().flat_map(|(run, _)| tenants.iter().map(|tenant| &run.by_tenant[*tenant]));
     let waits = shown.flat_map(|figures| [figures.wait_p50_s, figures.wait_p99_s]);
     let scale = Scale::covering(waits.flatten());
 
     let mut svg = Svg::default();
     let entries = runs().map(|(run, colour)| (run.label.as_str(), colour));
-    let top = svg.legend(LEFT, entries);
-    let band = LINE * (comparison.runs.len() + 1) as f64;
+    let top = svg.legend(10.0, entries);
+    let band = LINE * (comparison.runs.len() as f64 + 1.5);
     let bottom = top + band * tenants.len() as f64;
     let on_scale = |tick: &f64| (scale.lowest..=scale.highest).contains(tick);
+    let mut labelled_at = f64::MIN;
     for tick in TICKS.into_iter().filter(on_scale) {
         let (x, prefix) = (scale.x(tick), if tick == scale.lowest { "≤" } else { "" });
         svg.grid_line((x, top), (x, bottom));
-        let label = format!("{prefix}{}", span(tick));
-        svg.text((x, bottom + 12.0), "middle", &label);
+        if x - labelled_at > 42.0 {
+            svg.text(
+                (x, bottom + 12.0),
+                "middle",
+                &format!("{prefix}{}", span(tick)),
+            );
+            labelled_at = x;
+        }
     }
-    let caption = "Wait before starting, from the median (dot) to the 99th percentile; log scale";
-    svg.text(((LEFT + RIGHT) / 2.0, bottom + 34.0), "middle", caption);
+    let caption = "Median wait (dot) to 99th percentile; log scale";
+    svg.text((WIDTH / 2.0, bottom + 34.0), "middle", caption);
 
-    for (place, tenant) in tenants.iter().enumerate() {
-        let mut y = top + band * place as f64;
+    for (row, &place) in tenants.iter().enumerate() {
+        let mut y = top + band * row as f64;
         svg.grid_line((10.0, y), (WIDTH - 10.0, y));
+        y += 12.0;
         svg.text(
-            (LEFT - 14.0, y + band / 2.0),
-            "end",
-            &without_middle(tenant, 18),
+            (10.0, y),
+            "start",
+            &without_middle(&comparison.tenants[place], 46),
         );
         for (run, colour) in runs() {
             y += LINE;
             let figures = &run.by_tenant[place];
             let Some((median, tail)) = figures.wait_p50_s.zip(figures.wait_p99_s) else {
-                svg.text((RIGHT + 14.0, y), "start", "none started");
+                svg.text((WIDTH - 6.0, y), "end", "none started");
                 continue;
             };
             let (from, to) = (scale.x(median), scale.x(tail));
@@ -93,7 +101,7 @@ pub fn chart(comparison: &Comparison) -> Markup {
                 circle cx=(format!("{from:.1}")) cy=(y) r="5" fill=(colour) {}
             });
             let range = format!("{} to {}", span(median), span(tail));
-            svg.text((RIGHT + 14.0, y), "start", &range);
+            svg.text((WIDTH - 6.0, y), "end", &range);
         }
     }
     svg.finish("Wait per tenant under each policy", bottom + 50.0)

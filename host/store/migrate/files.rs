@@ -36,6 +36,7 @@ pub(super) const MIGRATIONS: &[Migration] = &[
     migration!("0007_services", breaking: false),
     migration!("0008_producers", breaking: false),
     migration!("0009_dispatch", breaking: true),
+    migration!("0010_governors", breaking: false),
 ];
 
 /// Installed in this order, so a function in `LANGUAGE sql` comes after those that it calls.
@@ -64,6 +65,9 @@ pub(super) const FUNCTIONS: &[&str] = &[
     function!("claims/writers"),
     function!("claims/lock_queue"),
     function!("claims/queue_row"),
+    function!("governors/rulings"),
+    function!("governors/appoint_governors"),
+    function!("current_stalls"),
     function!("claims/fold_markers"),
     function!("claims/fold_reports"),
     function!("claims/wake_classes"),

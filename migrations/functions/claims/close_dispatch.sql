@@ -28,10 +28,27 @@ BEGIN
         ON CONFLICT (queue, class_key) DO UPDATE SET spent = excluded.spent, at = excluded.at, full_at = excluded.full_at;
     END IF;
 
-    IF decisions -> 'classes' = '[]' AND decisions -> 'holds' = '[]' THEN
+    IF decisions -> 'rulings' <> '[]' THEN
+        INSERT INTO turnwise.rulings (queue, kind, name, governor, price, max_running, starts_left, reserves, reason, lapses_at, idle_since)
+        SELECT queue_name, kind, name, governor, price, max_running, starts_left, reserves, reason, lapses_at, idle_since
+        FROM jsonb_populate_recordset(NULL::turnwise.rulings, decisions -> 'rulings')
+        ON CONFLICT (queue, kind, name, governor) DO UPDATE
+        SET price = excluded.price, max_running = excluded.max_running, starts_left = excluded.starts_left,
+            reason = excluded.reason, lapses_at = excluded.lapses_at, idle_since = excluded.idle_since;
+    END IF;
+
+    IF decisions -> 'rescued' <> '[]' THEN
+        -- The watchdog may hold a row. It names a task that is no longer ready, and so does no harm.
+        UPDATE turnwise.stalls SET task_id = NULL, rescued_at = turnwise.exact_time() WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM turnwise.stalls
+            WHERE queue = queue_name AND task_id IS NOT NULL AND decisions -> 'rescued' @> to_jsonb(task_id) FOR UPDATE SKIP LOCKED
+        ));
+    END IF;
+
+    IF decisions -> 'classes' = '[]' AND decisions -> 'holds' = '[]' AND NOT decisions ? 'tiers' THEN
         RETURN true;
     END IF;
-    SELECT * INTO q FROM turnwise.queues WHERE queue = queue_name;
+    q := (SELECT found.stored FROM turnwise.find_queue(queue_name) AS found);
     stored := q;
     q := turnwise.settle_classes(q, moment, decisions -> 'lanes', decisions -> 'classes');
 
@@ -48,7 +65,7 @@ BEGIN
         q.wake_at := least(q.wake_at, first_release);
     END IF;
 
-    q := jsonb_populate_record(q, decisions -> 'tiers');
+    q := jsonb_populate_record(q, coalesce(decisions -> 'tiers', '{}'));
     IF q IS DISTINCT FROM stored THEN
         PERFORM turnwise.save_queue(q);
     END IF;
@@ -61,10 +78,10 @@ CREATE OR REPLACE FUNCTION turnwise.next_due(queue_name text, moment timestamptz
 LANGUAGE plpgsql AS $$
 BEGIN
     RETURN least(
-        (SELECT min(available_at) FROM turnwise.queues AS q, unnest(q.tiers) AS tier CROSS JOIN LATERAL (
+        (SELECT min(available_at) FROM turnwise.find_queue(queue_name) AS q, unnest((q.stored).tiers) AS tier CROSS JOIN LATERAL (
             SELECT available_at FROM turnwise.ready_in_tier(queue_name, tier, moment, 9223372036854775807, moment)
             ORDER BY available_at, id LIMIT 1
-        ) AS t WHERE q.queue = queue_name),
+        ) AS t),
         (SELECT held_until FROM turnwise.classes WHERE queue = queue_name AND held_until > moment AND held_until < 'infinity'
          ORDER BY held_until LIMIT 1)
     );

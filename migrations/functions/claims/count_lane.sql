@@ -3,9 +3,15 @@ CREATE OR REPLACE FUNCTION turnwise.count_between(
     OUT tasks bigint, OUT first_deadline timestamptz
 ) LANGUAGE plpgsql AS $$
 BEGIN
-    SELECT count(*), min(deadline) INTO tasks, first_deadline
-    FROM turnwise.ready_in_lane(l.queue, l.class_key, l.priority, l.type, l.requires, l.flow, from_at, from_id, moment)
-    WHERE available_at <= to_at AND (available_at, id) < (to_at, to_id);
+    -- Two ranges, since a comparison of rows would walk the index to the last task that shares `to_at`.
+    SELECT count(*), min(deadline) INTO tasks, first_deadline FROM (
+        SELECT deadline FROM turnwise.ready_in_lane(l.queue, l.class_key, l.priority, l.type, l.requires, l.flow, from_at, from_id, moment)
+        WHERE from_at < to_at AND available_at < to_at
+        UNION ALL
+        SELECT deadline FROM turnwise.ready_in_lane(l.queue, l.class_key, l.priority, l.type, l.requires, l.flow, '-infinity', 0, moment)
+        WHERE (from_at, from_id) < (to_at, to_id) AND available_at = to_at
+          AND id >= CASE WHEN from_at = to_at THEN from_id ELSE 0 END AND id < to_id
+    ) AS t;
 END
 $$;
 

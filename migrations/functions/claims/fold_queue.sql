@@ -7,15 +7,14 @@
 --
 -- `by_age` says which order the caller will read in, and so which lower bounds are worth raising.
 CREATE OR REPLACE FUNCTION turnwise.fold_queue(
-    queue_name text, moment timestamptz, by_age boolean, with_reports boolean, burst_size integer
+    queue_name text, moment timestamptz, by_age boolean, with_reports boolean, burst_size integer, claiming boolean
 ) RETURNS turnwise.queues LANGUAGE plpgsql AS $$
 DECLARE
-    q turnwise.queues;
+    q turnwise.queues := (SELECT found.stored FROM turnwise.find_queue(queue_name) AS found);
     stored turnwise.queues;
     page_size integer;
 BEGIN
-    SELECT * INTO q FROM turnwise.queues WHERE queue = queue_name;
-    IF NOT FOUND THEN
+    IF q.queue IS NULL THEN
         INSERT INTO turnwise.queues (queue, reviewed_revision, review_at)
         SELECT queue_name, revision, (SELECT min(expires_at) FROM turnwise.key_changes WHERE expires_at > moment)
         FROM turnwise.deployment
@@ -60,6 +59,13 @@ BEGIN
                 ORDER BY pass, turn LIMIT 1
             ) FROM generate_series(0, 9) AS tier
         );
+    END IF;
+
+    -- For the watchdog: a key is not stalled while no worker asks for tasks.
+    IF claiming AND (q.claimed_at > moment - interval '1 second') IS NOT TRUE AND (
+        q.wake_at IS NOT NULL OR array_remove(CASE WHEN by_age THEN q.head_ids ELSE q.lowest_passes END, NULL) <> '{}'
+    ) THEN
+        q.claimed_at := moment;
     END IF;
 
     -- An idle claim writes nothing.

@@ -1,4 +1,4 @@
--- Deletes a page of reports, and adds them to their classes and to the activity.
+-- Deletes a page of reports, and adds them to their classes, to the activity and to what governors are shown.
 CREATE OR REPLACE FUNCTION turnwise.fold_reports(INOUT q turnwise.queues, moment timestamptz)
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -22,6 +22,18 @@ BEGIN
         q.behind := true;
     END IF;
 
+    IF q.governors <> '{}' THEN
+        WITH typed AS MATERIALIZED (
+            SELECT * FROM turnwise.reports WHERE ctid = ANY (page) AND type <> ''
+        ), logged AS (
+            INSERT INTO turnwise.usage_log (queue, entries)
+            SELECT q.queue, array_agg(ROW(class_key, type, error_kind, started, executions - failures, failures, run_us, cost)::turnwise.usage_entry)
+            FROM typed HAVING count(*) > 0
+        )
+        SELECT jsonb_strip_nulls(q.running_by_type || coalesce(jsonb_object_agg(type, nullif(running, 0)), '{}')) INTO q.running_by_type
+        FROM (SELECT type, coalesce((q.running_by_type -> type)::bigint, 0) + sum(running_change) AS running FROM typed GROUP BY type) AS sums;
+    END IF;
+
     WITH folded AS (
         DELETE FROM turnwise.reports WHERE ctid = ANY (page) RETURNING *
     ), counted AS (
@@ -34,6 +46,7 @@ BEGIN
         SELECT r.*, c.address FROM (
             -- The exponent is capped, and the rate rounded below, because Postgres raises on underflow.
             SELECT class_key, priority, sum(running_change) AS running_change, bool_or(running_change < 0) AS freed_a_slot,
+                   max(at) FILTER (WHERE started > 0) AS started_at,
                    sum(run_us) / nullif(sum(executions), 0) AS run_us,
                    sum(failures)::float8 / nullif(sum(executions), 0) AS failure_rate,
                    power(smoothing, least(sum(executions), 100)) AS kept
@@ -41,10 +54,13 @@ BEGIN
         ) AS r LEFT JOIN LATERAL turnwise.find_class(q.queue, r.class_key, r.priority) AS c ON true
     ), updated AS (
         UPDATE turnwise.classes AS c
-        SET running = c.running + r.running_change,
+        SET running = c.running + r.running_change, started_at = greatest(c.started_at, r.started_at),
             mean_run_us = CASE WHEN r.run_us IS NULL THEN c.mean_run_us
                 ELSE coalesce(c.mean_run_us * kept + greatest(r.run_us, 1) * (1 - kept), r.run_us) END,
-            failure_rate = coalesce(round((c.failure_rate * kept + r.failure_rate * (1 - kept)) * 1e9) / 1e9, c.failure_rate)
+            failure_rate = coalesce(
+                round((turnwise.faded(c.failure_rate, c.rated_at, moment) * kept + r.failure_rate * (1 - kept)) * 1e9) / 1e9, c.failure_rate
+            ),
+            rated_at = CASE WHEN r.failure_rate IS NULL THEN c.rated_at ELSE moment END
         FROM recent AS r WHERE c.ctid = r.address
     ), inserted AS (
         -- In a burst, a task can be leased before its marker has made its class.
@@ -58,7 +74,7 @@ BEGIN
     IF q.wake_at IS NOT NULL THEN
         q := turnwise.end_holds(q, ARRAY(
             SELECT c.address FROM unnest(with_free_slots) AS key, unnest(q.tiers) AS tier, turnwise.find_class(q.queue, key, tier) AS c
-            WHERE c.held_until = 'infinity'
+            WHERE c.held_until = 'infinity' OR c.held_until IS NOT NULL AND q.governors <> '{}'
         ));
     END IF;
 END

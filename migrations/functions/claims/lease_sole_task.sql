@@ -1,6 +1,6 @@
 -- A whole dispatch in one round trip, for an idle queue. Where one task is due, and no limit bears
--- on it, a policy has nothing to choose: the task is leased, and its class pays the stride that the
--- policy last gave it.
+-- on it, a policy has nothing to choose: the task is leased, and virtual time moves on by the stride
+-- that the policy last gave its class.
 --
 -- `finding` is `nothing`, `one` or, if a full dispatch is needed, `choice`. `policy_revision` is null
 -- under an ordering policy.
@@ -11,7 +11,7 @@ CREATE OR REPLACE FUNCTION turnwise.lease_sole_task(
 ) LANGUAGE plpgsql AS $$
 DECLARE
     moment constant timestamptz := turnwise.exact_time();
-    q turnwise.queues := turnwise.fold_queue(queue_name, moment, by_age => true, with_reports => false, burst_size => 1);
+    q turnwise.queues := turnwise.fold_queue(queue_name, moment, by_age => true, with_reports => false, burst_size => 1, claiming => true);
     t record;
     c record;
     charge jsonb := '{}';
@@ -19,7 +19,7 @@ DECLARE
 BEGIN
     finding := 'choice';
     arrivals := q.arrivals;
-    IF q.behind OR q.in_burst OR q.reviewed_revision <> revision OR q.review_at <= moment OR q.policy_revision < policy_revision
+    IF q.behind OR q.in_burst OR q.reviewed_revision <> revision OR q.review_at <= moment OR q.governors <> '{}' OR q.policy_revision < policy_revision
         OR revision <> (SELECT d.revision FROM turnwise.deployment AS d WHERE singleton)
         OR EXISTS (SELECT FROM turnwise.claim_requests WHERE queue = queue_name AND request_id = request)
     THEN
@@ -46,9 +46,9 @@ BEGIN
             RETURN;
         END IF;
         IF policy_revision IS NOT NULL THEN
-            q.virtual_times[t.priority + 1] := greatest(c.pass, q.virtual_times[t.priority + 1]);
-            charge := jsonb_build_object('pass', q.virtual_times[t.priority + 1] + coalesce(c.stride, 0), 'turn', q.turns + 1);
-            tiers := jsonb_build_object('virtual_times', q.virtual_times, 'turns', q.turns + 1);
+            q.virtual_times[t.priority + 1] := greatest(c.pass, q.virtual_times[t.priority + 1]) + coalesce(c.stride, 0);
+            charge := jsonb_build_object('pass', q.virtual_times[t.priority + 1], 'turn', q.turns + 1);
+            tiers := jsonb_build_object('virtual_times', q.virtual_times, 'turns', q.turns + 1, 'young_starts', 0);
         END IF;
         IF NOT turnwise.close_dispatch(queue_name, moment, jsonb_build_object(
             'tiers', tiers,

@@ -42,10 +42,10 @@ BEGIN
                 FROM (SELECT width_bucket(id, (SELECT ids[:])) AS place OFFSET 0) AS found
             )
         WHERE ctid = ANY (addresses)
-        RETURNING class_key, priority
+        RETURNING class_key, priority, type
     ), reported AS (
-        INSERT INTO turnwise.reports (at, queue, class_key, priority, running_change, executions, failures, run_us)
-        SELECT moment, queue_name, class_key, priority, count(*), 0, 0, 0 FROM leased GROUP BY class_key, priority
+        INSERT INTO turnwise.reports (at, queue, class_key, priority, type, started, running_change, executions, failures, run_us)
+        SELECT moment, queue_name, class_key, priority, type, count(*), count(*), 0, 0, 0 FROM leased GROUP BY class_key, priority, type
     )
     -- Most tasks end within 10 seconds, and a check then forgets them however long their leases were.
     -- A list of 200 fits in its row.

@@ -1,6 +1,13 @@
 -- Each way to find rows through an index, in the words that the index serves. Postgres inlines
 -- these into the statements that use them, which add their own ORDER BY and LIMIT.
 
+-- A queue's row. Each dispatch rewrites it, and under an old snapshot its dead versions fill page after
+-- page. Read backwards, the index gives the last page first. An equality would let Postgres drop the order.
+CREATE OR REPLACE FUNCTION turnwise.find_queue(queue_name text) RETURNS TABLE (address tid, stored turnwise.queues)
+LANGUAGE sql STABLE AS $$
+    SELECT ctid, q FROM turnwise.queues AS q WHERE queue BETWEEN queue_name AND queue_name ORDER BY queue DESC LIMIT 1
+$$;
+
 -- The ready tasks of a tier, from a place on. One whose deadline has passed can never be claimed.
 CREATE OR REPLACE FUNCTION turnwise.ready_in_tier(
     queue_name text, tier smallint, from_at timestamptz, from_id bigint, moment timestamptz
@@ -82,9 +89,9 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- The addresses of the first `wanted` of those that are due and have one of `types` and no requirement
--- outside `capabilities`; a null allows any. A class with many lanes is searched type by type.
+-- outside `capabilities`; a null allows any. Those of `closed` types are left out. A class with many lanes is searched type by type.
 CREATE OR REPLACE FUNCTION turnwise.matching_lanes(
-    queue_name text, key text, tier smallint, types text[], capabilities text[],
+    queue_name text, key text, tier smallint, types text[], capabilities text[], closed text[],
     from_at timestamptz, from_id bigint, moment timestamptz, wanted integer
 ) RETURNS TABLE (lanes tid[]) LANGUAGE sql STABLE AS $$
     SELECT array_agg(l.address) FROM (
@@ -94,7 +101,7 @@ CREATE OR REPLACE FUNCTION turnwise.matching_lanes(
     ) AS search CROSS JOIN LATERAL (
         (
             SELECT * FROM turnwise.lanes_of_class(queue_name, key, tier, from_at, from_id)
-            WHERE NOT by_type AND head_at <= moment
+            WHERE NOT by_type AND head_at <= moment AND type <> ALL (closed)
               AND (types IS NULL OR type = ANY (types)) AND (capabilities IS NULL OR requires <@ capabilities)
             ORDER BY head_at, head_id LIMIT wanted
         ) UNION ALL (
@@ -103,7 +110,7 @@ CREATE OR REPLACE FUNCTION turnwise.matching_lanes(
                 WHERE queue = queue_name AND class_key = key AND priority = tier AND type = task_type AND head_at >= from_at
                 ORDER BY requires, flow OFFSET 0
             ) AS l
-            WHERE by_type AND (head_at, head_id) >= (from_at, from_id) AND head_at <= moment
+            WHERE by_type AND (head_at, head_id) >= (from_at, from_id) AND head_at <= moment AND type <> ALL (closed)
               AND (capabilities IS NULL OR requires <@ capabilities)
             ORDER BY head_at, head_id LIMIT wanted
         )
@@ -131,16 +138,27 @@ BEGIN
 END
 $$;
 
+-- A failure rate halves each minute. `model::backlog::faded` is the same rule.
+CREATE OR REPLACE FUNCTION turnwise.faded(rate double precision, rated_at timestamptz, moment timestamptz)
+RETURNS double precision LANGUAGE sql IMMUTABLE AS $$
+    -- The exponent is capped because Postgres raises on underflow.
+    SELECT CASE WHEN rate = 0 THEN 0 ELSE rate * power(0.5, least(greatest(date_part('epoch', moment - rated_at), 0) / 60, 100)) END
+$$;
+
 -- What a claim needs to know of a key. On a queue with no settings, it is spared the search for them.
 CREATE OR REPLACE FUNCTION turnwise.describe_key(
     q turnwise.queues, key text, moment timestamptz, with_running boolean, scopes text[]
-) RETURNS TABLE (running bigint, layers text, spent double precision, spent_at timestamptz)
+) RETURNS TABLE (running bigint, layers text, spent double precision, spent_at timestamptz, rulings text)
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN with_running THEN (
                SELECT sum(running) FROM unnest(q.tiers) AS tier, turnwise.find_class(q.queue, key, tier)
            ) END,
            CASE WHEN scopes <> '{}' THEN (SELECT layers FROM turnwise.layers_of(scopes, key, moment)) END,
-           spent, at
+           spent, at,
+           CASE WHEN q.governors <> '{}' THEN (
+               SELECT json_agg(r)::text FROM turnwise.rulings AS r
+               WHERE queue = q.queue AND kind = 'key' AND name = key AND governor = ANY (q.governors) IS TRUE AND lapses_at > moment
+           ) END
     FROM (SELECT) AS one LEFT JOIN LATERAL (
         SELECT spent, at FROM turnwise.rate_buckets WHERE scopes <> '{}' AND queue = q.queue AND class_key = key OFFSET 0
     ) AS bucket ON true

@@ -44,8 +44,9 @@ BEGIN
     SET virtual_times = q.virtual_times, turns = q.turns, head_ats = q.head_ats, head_ids = q.head_ids,
         lowest_passes = q.lowest_passes, due_ats = q.due_ats, due_ids = q.due_ids, wake_at = q.wake_at, tiers = q.tiers,
         marker_writers = q.marker_writers, report_writers = q.report_writers,
-        arrivals = q.arrivals, behind = q.behind, in_burst = q.in_burst,
+        arrivals = q.arrivals, behind = q.behind, in_burst = q.in_burst, claimed_at = q.claimed_at,
+        young_starts = q.young_starts, reserved = q.reserved, rescue_pause = q.rescue_pause, running_by_type = q.running_by_type,
         tidied_priority = q.tidied_priority, tidied_class_key = q.tidied_class_key, tidied_at = q.tidied_at
-    WHERE queue = q.queue;
+    WHERE ctid = (SELECT address FROM turnwise.find_queue(q.queue));
 END
 $$;

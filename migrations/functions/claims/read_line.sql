@@ -7,13 +7,13 @@ CREATE OR REPLACE FUNCTION turnwise.read_line(
     queue_name text, types text[], capabilities text[],
     from_tier smallint, from_at timestamptz, from_id bigint, wanted integer, given_time timestamptz
 ) RETURNS TABLE (
-    class_key text, priority smallint, running bigint, layers text, spent double precision, spent_at timestamptz,
+    class_key text, priority smallint, running bigint, layers text, spent double precision, spent_at timestamptz, rulings text,
     type text, capable boolean, tasks text, tasks_ended boolean
 ) LANGUAGE plpgsql AS $$
 #variable_conflict use_column
 DECLARE
     moment constant timestamptz := coalesce(given_time, turnwise.exact_time());
-    q constant turnwise.queues := (SELECT stored FROM turnwise.queues AS stored WHERE queue = queue_name);
+    q constant turnwise.queues := (SELECT stored FROM turnwise.find_queue(queue_name));
     scopes constant text[] := turnwise.scopes_with_settings(queue_name);
     has_settings constant boolean := scopes <> '{}';
     with_running constant boolean := has_settings AND turnwise.has_caps(queue_name);

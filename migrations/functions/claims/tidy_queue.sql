@@ -7,7 +7,7 @@ CREATE OR REPLACE FUNCTION turnwise.tidy_queue(
 ) LANGUAGE plpgsql AS $$
 DECLARE
     moment constant timestamptz := turnwise.exact_time();
-    q turnwise.queues := turnwise.fold_queue(queue_name, moment, by_age => true, with_reports => true, burst_size => 2000);
+    q turnwise.queues := turnwise.fold_queue(queue_name, moment, by_age => true, with_reports => true, burst_size => 2000, claiming => false);
     page record;
 BEGIN
     more := (q.behind OR q.in_burst) IS TRUE;
@@ -61,7 +61,9 @@ BEGIN
         DELETE FROM turnwise.rate_buckets WHERE queue = queue_name AND full_at <= moment;
         DELETE FROM turnwise.activity WHERE queue = queue_name AND minute < moment - interval '1 hour';
         DELETE FROM turnwise.lane_counts WHERE queue = queue_name AND valid_until <= moment;
-        DELETE FROM turnwise.queues WHERE queue = queue_name
+        DELETE FROM turnwise.rulings WHERE queue = queue_name AND (lapses_at <= moment OR governor <> ALL (q.governors));
+        DELETE FROM turnwise.queues WHERE queue = queue_name AND governors = '{}'
+          AND NOT EXISTS (SELECT FROM turnwise.stalls WHERE queue = queue_name)
           AND NOT EXISTS (SELECT FROM turnwise.classes WHERE queue = queue_name)
           AND NOT EXISTS (SELECT FROM turnwise.rate_buckets WHERE queue = queue_name)
           AND NOT EXISTS (SELECT FROM turnwise.activity WHERE queue = queue_name)

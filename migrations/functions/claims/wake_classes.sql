@@ -38,6 +38,10 @@ BEGIN
     )
     SELECT array_agg(c) INTO woken FROM updated;
     q := turnwise.note_classes(q, woken);
+    IF q.governors <> '{}' AND woken IS NOT NULL THEN
+        INSERT INTO turnwise.usage_log (queue, entries)
+        SELECT q.queue, array_agg(ROW(class_key, '', '', 0, 0, 0, 0, 0)::turnwise.usage_entry) FROM unnest(woken);
+    END IF;
 
     q.wake_at := least(
         (SELECT held_until FROM turnwise.classes WHERE queue = q.queue AND held_until >= since ORDER BY held_until LIMIT 1),

@@ -1,3 +1,3 @@
-INSERT INTO turnwise.bindings (at, queue, slot, action, name, digest, config, previous)
-VALUES (turnwise.now(), @queue, @slot, @action, @name, @digest, @config, @previous)
+INSERT INTO turnwise.bindings (at, queue, slot, governor, max_stall_s, action, name, digest, config, previous)
+VALUES (turnwise.now(), @queue, @slot, @governor, @max_stall_s, @action, @name, @digest, @config, @previous)
 RETURNING revision

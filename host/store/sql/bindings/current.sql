@@ -1,4 +1,4 @@
-SELECT DISTINCT ON (queue, slot)
-       revision, queue, slot, action, name, digest, config, at, faults, last_fault, previous,
+SELECT DISTINCT ON (queue, slot, governor)
+       revision, queue, slot, governor, max_stall_s, action, name, digest, config, at, faults, last_fault, previous,
        (SELECT interface FROM turnwise.components AS c WHERE c.digest = b.digest)
-FROM turnwise.bindings AS b ORDER BY queue, slot, revision DESC
+FROM turnwise.bindings AS b ORDER BY queue, slot, governor, revision DESC

@@ -1,5 +1,5 @@
 -- Unpinned: an operator may ask for all of it.
-SELECT revision, queue, slot, action, name, digest, config, at, faults, last_fault, previous,
+SELECT revision, queue, slot, governor, max_stall_s, action, name, digest, config, at, faults, last_fault, previous,
        (SELECT interface FROM turnwise.components AS c WHERE c.digest = b.digest)
 FROM turnwise.bindings AS b
 WHERE revision > @after AND (@queue::text IS NULL OR queue IN ('', @queue))

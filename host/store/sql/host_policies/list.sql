@@ -1,2 +1,2 @@
-SELECT host, queue, slot, revision, digest FROM turnwise.host_policies
-WHERE seen_at > turnwise.now() - @age::interval ORDER BY host, queue, slot
+SELECT host, queue, slot, governor, revision, digest FROM turnwise.host_policies
+WHERE seen_at > turnwise.now() - @age::interval ORDER BY host, queue, slot, governor

@@ -8,9 +8,9 @@ WITH freed AS (
         SELECT ctid FROM turnwise.cancelled_leases WHERE expires_at <= turnwise.now()
         ORDER BY expires_at LIMIT @expired FOR UPDATE SKIP LOCKED
     ))
-    RETURNING queue, class_key, priority
+    RETURNING queue, class_key, priority, type
 ), reported AS (
-    INSERT INTO turnwise.reports (at, queue, class_key, priority, running_change, executions, failures, run_us)
-    SELECT turnwise.now(), queue, class_key, priority, -count(*), 0, 0, 0 FROM freed GROUP BY queue, class_key, priority
+    INSERT INTO turnwise.reports (at, queue, class_key, priority, type, running_change, executions, failures, run_us)
+    SELECT turnwise.now(), queue, class_key, priority, type, -count(*), 0, 0, 0 FROM freed GROUP BY queue, class_key, priority, type
 )
 SELECT count(*) AS freed, turnwise.announce_free_slots(array_agg(DISTINCT queue)) FROM freed

@@ -6,6 +6,10 @@ WITH settings AS (
     WHERE revision <= (SELECT coalesce(min(reviewed_revision), 9223372036854775807) FROM turnwise.queues)
       AND greatest(at, expires_at) <= turnwise.now() - interval '1 hour'
       AND (expires_at >= (SELECT min(review_at) FROM turnwise.queues)) IS NOT TRUE
+), memos AS (
+    DELETE FROM turnwise.accounts WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM turnwise.accounts WHERE since <= turnwise.now() - interval '35 days' ORDER BY since LIMIT 10000 FOR UPDATE SKIP LOCKED
+    ))
 ), hosts AS (
     DELETE FROM turnwise.host_policies WHERE seen_at <= turnwise.now() - interval '1 hour'
 ), services AS (

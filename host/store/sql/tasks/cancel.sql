@@ -1,1 +1,1 @@
-SELECT turnwise.end_tasks(@ids, NULL, 'cancelled', @keep, skip_locked => false)
+SELECT turnwise.end_tasks(@ids, NULL, NULL, 'cancelled', @keep, skip_locked => false)

@@ -7,12 +7,12 @@ WITH moved AS (
     FROM unnest(
         @ids::bigint[], @old_states::text[], @states::text[], @available_ats::timestamptz[],
         @attempts::integer[], @first_failed_ats::timestamptz[],
-        @outcomes::text[], @reasons::text[], @last_errors::text[], @events::text[]
-    ) AS n (id, was, state, available_at, attempts, first_failed_at, outcome, reason, last_error, event)
+        @outcomes::text[], @reasons::text[], @last_errors::text[], @events::text[], @error_kinds::text[], @costs::bigint[]
+    ) AS n (id, was, state, available_at, attempts, first_failed_at, outcome, reason, last_error, event, error_kind, cost)
     CROSS JOIN LATERAL (SELECT ctid AS address FROM turnwise.tasks WHERE id = n.id OFFSET 0) AS found
     WHERE t.ctid = found.address
     RETURNING t.id, t.queue, t.priority, t.class_key, t.type, t.requires, t.flow, t.unique_key, t.execution_id,
-              t.leased_at, n.was, n.state, n.available_at, n.event, coalesce(n.reason, n.last_error) AS reason
+              t.leased_at, n.was, n.state, n.available_at, n.event, n.error_kind, n.cost, coalesce(n.reason, n.last_error) AS reason
 ), no_longer_waiting AS (
     DELETE FROM turnwise.retries WHERE task_id = ANY (ARRAY(SELECT id FROM moved WHERE was = 'retry_wait'))
 ), unique_keys_freed AS (
@@ -28,11 +28,11 @@ WITH moved AS (
            (SELECT notify FROM turnwise.deployment WHERE singleton)
     FROM moved WHERE state = 'ready' GROUP BY queue, priority, class_key, type, requires, flow
 ), reported AS (
-    -- A release frees its slot, but is no execution.
-    INSERT INTO turnwise.reports (at, queue, priority, class_key, running_change, executions, failures, run_us)
-    SELECT turnwise.now(), queue, priority, class_key, -count(*), count(*) FILTER (WHERE state <> 'ready'), count(*) FILTER (WHERE state <> 'ready'),
-           greatest(sum(date_part('epoch', turnwise.now() - leased_at)) FILTER (WHERE state <> 'ready'), 0) * 1e6
-    FROM moved WHERE was = 'leased' GROUP BY queue, priority, class_key
+    -- A release or a worker's shutdown frees the slot, but has no error kind, and is no execution.
+    INSERT INTO turnwise.reports (at, queue, priority, class_key, type, error_kind, running_change, executions, failures, run_us, cost)
+    SELECT turnwise.now(), queue, priority, class_key, type, coalesce(error_kind, ''), -count(*), count(error_kind), count(error_kind),
+           greatest(sum(date_part('epoch', turnwise.now() - leased_at)) FILTER (WHERE error_kind IS NOT NULL), 0) * 1e6, coalesce(sum(cost), 0)
+    FROM moved WHERE was = 'leased' GROUP BY queue, priority, class_key, type, error_kind
 ), logged AS (
     INSERT INTO turnwise.unpublished_events (at, task_id, execution_id, kind, queue, reason)
     SELECT turnwise.now(), id, execution_id, event, queue, CASE WHEN state <> 'ready' THEN reason END

@@ -1,28 +1,31 @@
 //! The event loop: time jumps from one moment at which something happens to the next.
 
+mod retries;
+
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::mem;
 use std::time::Duration;
-use std::{mem, slice};
 
-use chrono::Datelike;
+use chrono::{Datelike, TimeDelta};
 
 use super::backlog::{Memory, count_down};
+use super::governors::Governors;
 use super::supervised::Supervised;
-use super::{Arrival, Execution, Replay, Simulation};
+use super::watchdog::Watchdog;
+use super::{Arrival, Execution, Outage, Replay, Simulation};
 use crate::Result;
-use crate::claim::backlog::Allowance;
 use crate::claim::review::passes_are_high;
-use crate::claim::{ordering, sharing};
+use crate::claim::{Allowance, decide};
+use crate::model::accounts::UsageEntry;
 use crate::model::backlog::{ClassId, Position, Ready, Tiers};
-use crate::model::duration::{interval, unix_millis};
-use crate::model::{Controls, Invalid, Limits, Timestamp, seed};
-use crate::policy::{Failure, Fairness};
+use crate::model::duration::interval;
+use crate::model::{Controls, Invalid, Limits, Timestamp};
+use crate::policy::Fairness;
 use crate::retry::DEADLINE_PASSED;
-use crate::retry::ruling::{Ruling, rule};
 
-/// A policy may want to be asked again every second for a century. Past this, the retry just waits.
-const MAX_DECISIONS: u32 = 100;
+/// A run ends once governors have let nothing start for this long, and nothing else is to come.
+const LONGEST_HOLD: TimeDelta = TimeDelta::days(400);
 
 /// What happens to a task. Those of one moment happen in this order, and before its claim.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +41,9 @@ struct Task<'a> {
     /// Its place in the workload.
     index: usize,
     attempts: u32,
+    /// How many of its own failures are still to come, and whether its latest execution fails.
+    failures_left: u32,
+    fails: bool,
     ready_at: Timestamp,
     first_failed_at: Option<Timestamp>,
     failed_at: Timestamp,
@@ -47,6 +53,7 @@ struct Task<'a> {
 }
 
 pub(super) struct World<'a> {
+    simulation: &'a Simulation,
     /// In order of arrival. As in a new database, their ids count from 1.
     tasks: Vec<Task<'a>>,
     events: BinaryHeap<Reverse<(Timestamp, Event, i64)>>,
@@ -58,6 +65,12 @@ pub(super) struct World<'a> {
     kind: Fairness,
     fairness: Supervised,
     retry: Supervised,
+    governors: Governors,
+    watchdog: Watchdog,
+    /// When a worker last asked for a task.
+    claimed_at: Timestamp,
+    /// When a task last started or became ready.
+    changed_at: Timestamp,
     limits: Limits,
     replay: Replay,
 }
@@ -70,6 +83,14 @@ fn offset(moment: Timestamp) -> Duration {
     Duration::from_micros(moment.timestamp_micros().unsigned_abs())
 }
 
+fn usage_of(arrival: &Arrival) -> UsageEntry {
+    UsageEntry {
+        key: arrival.class().into(),
+        task_type: arrival.task_type.clone(),
+        ..UsageEntry::default()
+    }
+}
+
 impl<'a> World<'a> {
     pub fn new(
         simulation: &'a Simulation,
@@ -80,10 +101,12 @@ impl<'a> World<'a> {
         retry: Supervised,
     ) -> Self {
         let start = Timestamp::UNIX_EPOCH;
-        let task = |(index, arrival)| Task {
+        let task = |(index, arrival): (usize, &'a Arrival)| Task {
             arrival,
             index,
             attempts: 0,
+            failures_left: arrival.failures,
+            fails: false,
             ready_at: start,
             first_failed_at: None,
             failed_at: start,
@@ -98,18 +121,24 @@ impl<'a> World<'a> {
         Self {
             events: arrivals.collect(),
             tasks,
-            backlog: Memory::default(),
+            simulation,
+            backlog: Memory::new(!simulation.governors.is_empty()),
             allowance: Allowance {
                 queue: &simulation.queue,
                 now: start,
                 controls,
                 usage: Default::default(),
+                rulings: Default::default(),
             },
             tiers: Tiers::default(),
             idle_workers: simulation.workers,
             kind,
             fairness,
             retry,
+            governors: Governors::new(&simulation.governors),
+            watchdog: Watchdog::new(simulation.max_stall, kind),
+            claimed_at: start,
+            changed_at: start,
             limits: Limits::default(),
             replay: Replay::default(),
         }
@@ -121,6 +150,9 @@ impl<'a> World<'a> {
                 return Err(Invalid::new("workload", "must end within 8,000 years").into());
             }
             self.allowance.now = now;
+            if self.idle_workers > 0 {
+                self.claimed_at = now;
+            }
             while let Some(&Reverse((time, event, id))) = self.events.peek()
                 && time <= now
             {
@@ -132,10 +164,24 @@ impl<'a> World<'a> {
                     Event::Deadline => self.park_if_ready(id),
                 }
             }
+            if self
+                .governors
+                .next_tick(&self.backlog, now)
+                .is_some_and(|due| due <= now)
+            {
+                self.fold();
+                self.governors
+                    .tick(&self.backlog, &mut self.allowance)
+                    .await;
+            }
+            if self.idle_workers > 0 && self.watchdog.next_look <= now {
+                self.look_for_stalls();
+            }
             while self.idle_workers > 0 && self.claim().await? {}
         }
         self.replay.fairness_faults = self.fairness.faults;
         self.replay.retry_faults = self.retry.faults;
+        self.replay.governor_faults = self.governors.into_faults();
         Ok(self.replay)
     }
 
@@ -157,59 +203,139 @@ impl<'a> World<'a> {
             next_token = controls.next_token_at(usage, now).map(|at| at.max(soonest));
         }
         let next_event = self.events.peek().map(|Reverse((time, ..))| *time);
-        next_event.into_iter().chain(next_token).min()
+        let next = next_event.into_iter().chain(next_token).min();
+        next.into_iter()
+            .chain(self.next_oversight(next.is_some()))
+            .min()
+    }
+
+    /// The next tick of the governors, or look of the watchdog at what they hold.
+    fn next_oversight(&self, more_will_happen: bool) -> Option<Timestamp> {
+        if self.governors.is_empty() {
+            return None;
+        }
+        let (allowance, now) = (&self.allowance, self.allowance.now);
+        let is_held = self.idle_workers > 0
+            && now - self.changed_at < LONGEST_HOLD
+            && self
+                .backlog
+                .ready
+                .fronts()
+                .any(|(_, class)| allowance.operators_room(&class.key) > 0);
+        let tick = self
+            .governors
+            .next_tick(&self.backlog, now)
+            .filter(|_| more_will_happen || is_held);
+        tick.into_iter()
+            .chain(is_held.then_some(self.watchdog.next_look))
+            .min()
+    }
+
+    fn look_for_stalls(&mut self) {
+        self.governors.tell_running(&mut self.allowance);
+        for stall in self
+            .watchdog
+            .look(&mut self.backlog, &self.allowance, self.claimed_at)
+        {
+            let task = stall.rescue.map(|id| &self.tasks[id as usize - 1]);
+            self.replay
+                .starved
+                .extend(task.map(|task| (task.arrival.class().into(), stall.cause)));
+        }
+    }
+
+    fn fold(&mut self) {
+        for ClassId { key, .. } in self.backlog.fold(self.allowance.now, &mut self.tiers) {
+            self.governors.note(|| UsageEntry {
+                key,
+                ..UsageEntry::default()
+            });
+        }
     }
 
     /// Returns whether anything started.
     async fn claim(&mut self) -> Result<bool> {
-        let slots = self.idle_workers.min(self.limits.claim_tasks);
-        let (backlog, allowance) = (&mut self.backlog, &mut self.allowance);
-        let policy = self.fairness.guard();
-        let ids = match self.kind {
-            Fairness::Ordering => ordering::claim(backlog, &policy, allowance, slots).await?,
-            Fairness::Sharing => {
-                let tiers = &mut self.tiers;
-                if passes_are_high(tiers) {
-                    backlog.lower_passes(mem::take(&mut tiers.virtual_times));
-                }
-                backlog.fold(allowance.now, tiers);
-                sharing::claim(backlog, &policy, allowance, tiers, slots).await?
+        self.claimed_at = self.allowance.now;
+        if self.kind == Fairness::Sharing {
+            if passes_are_high(&self.tiers) {
+                self.backlog
+                    .lower_passes(mem::take(&mut self.tiers.virtual_times));
             }
-        };
+            self.fold();
+        }
+        self.governors.tell_running(&mut self.allowance);
+        let limited = self.allowance.rulings.types();
+        let closed = limited.filter(|name| self.allowance.is_closed(name));
+        self.backlog.closed = closed.map(String::from).collect();
+        let (policy, slots) = (
+            self.fairness.guard(),
+            self.idle_workers.min(self.limits.claim_tasks),
+        );
+        let ids = decide(
+            &mut self.backlog,
+            &policy,
+            self.kind,
+            &mut self.allowance,
+            &mut self.tiers,
+            slots,
+        )
+        .await?;
         self.fairness.note_faults(&policy);
         ids.iter().for_each(|id| self.start(*id));
         Ok(!ids.is_empty())
     }
 
     fn start(&mut self, id: i64) {
+        let (now, first_arrival) = (self.allowance.now, self.tasks[0].arrival.at);
         let task = &mut self.tasks[id as usize - 1];
-        let (now, end) = (
-            self.allowance.now,
-            self.allowance.now + interval(task.arrival.run),
-        );
+        let (arrival, end) = (task.arrival, now + interval(task.arrival.run));
+        let hits = |outage: &Outage| {
+            outage.is_on(offset(now).saturating_sub(first_arrival))
+                && outage.concerns(arrival, self.simulation.key_case)
+        };
+        // Tasks of no length that are retried at once would never get past an outage.
+        let is_down =
+            task.attempts < Arrival::MAX_FAILURES && self.simulation.outages.iter().any(hits);
         task.attempts += 1;
+        task.fails = is_down || task.failures_left > 0;
+        task.failures_left = task.failures_left.saturating_sub((!is_down).into());
+
         self.idle_workers -= 1;
+        self.changed_at = now;
         self.events.push(Reverse((end, Event::Finish, id)));
+        self.watchdog.started_at.insert(arrival.class().into(), now);
+        self.governors.note(|| UsageEntry {
+            started: 1,
+            ..usage_of(arrival)
+        });
         self.replay.executions.push(Execution {
             task: task.index,
             attempt: task.attempts,
             ready_at: offset(task.ready_at),
             started_at: offset(now),
             finished_at: offset(end),
-            failed: task.attempts <= task.arrival.failures,
+            failed: task.fails,
+            cost: arrival.cost,
         });
     }
 
     async fn finish(&mut self, id: i64) -> Result<()> {
         let task = &mut self.tasks[id as usize - 1];
-        let failed = task.attempts <= task.arrival.failures;
+        let (arrival, failed) = (task.arrival, task.fails);
         let class = ClassId {
-            priority: task.arrival.priority,
-            key: task.arrival.class().into(),
+            priority: arrival.priority,
+            key: arrival.class().into(),
         };
         self.idle_workers += 1;
         count_down(&mut self.allowance.usage.running, &class.key);
-        self.backlog.report(class, task.arrival.run, failed);
+        self.backlog.report(class, arrival.run, failed);
+        self.governors.note(|| UsageEntry {
+            done: (!failed).into(),
+            failed: failed.into(),
+            run_us: arrival.run.as_micros() as u64,
+            cost: arrival.cost,
+            ..usage_of(arrival)
+        });
         if !failed {
             return Ok(());
         }
@@ -219,55 +345,10 @@ impl<'a> World<'a> {
         self.decide_retry(id).await
     }
 
-    /// Asks the retry policy: at a failure, and again when its retry is due or expires.
-    async fn decide_retry(&mut self, id: i64) -> Result<()> {
-        let (now, failure) = (self.allowance.now, self.failure(id));
-        let policy = self.retry.guard();
-        let verdicts = policy.decide(unix_millis(now), slice::from_ref(&failure));
-        let (verdict, _) = verdicts.await?.remove(0);
-        self.retry.note_faults(&policy);
-
-        let task = &mut self.tasks[id as usize - 1];
-        task.decisions += 1;
-        let reason_bytes = self.limits.error_bytes;
-        match rule(verdict, &failure, task.retry_at, now, reason_bytes) {
-            Ruling::Offer { .. } => self.make_ready(id),
-            Ruling::Park(reason) => drop(self.replay.parked.insert(task.index, reason)),
-            Ruling::Wait {
-                retry_at,
-                expires_at,
-            } => {
-                task.retry_at = Some(retry_at);
-                let expires_at = expires_at.filter(|_| task.decisions < MAX_DECISIONS);
-                let next = expires_at.map_or(retry_at, |expiry| expiry.min(retry_at));
-                self.events.push(Reverse((next, Event::Scan, id)));
-            }
-        }
-        Ok(())
-    }
-
-    fn failure(&self, id: i64) -> Failure {
-        let task = &self.tasks[id as usize - 1];
-        let arrival = task.arrival;
-        Failure {
-            queue: self.allowance.queue.into(),
-            task_type: arrival.task_type.clone(),
-            key: arrival.class().into(),
-            attributes: self.allowance.controls.attributes(arrival.class()),
-            priority: arrival.priority,
-            attempts: task.attempts,
-            enqueued_at: unix_millis(moment(arrival.at)),
-            first_failed_at: unix_millis(task.first_failed_at.unwrap_or(task.failed_at)),
-            last_failed_at: unix_millis(task.failed_at),
-            deadline: arrival.deadline.map(moment).map(unix_millis),
-            seed: seed(id, task.attempts.into()),
-            ..Failure::default()
-        }
-    }
-
     fn make_ready(&mut self, id: i64) {
         let task = &mut self.tasks[id as usize - 1];
         task.ready_at = self.allowance.now;
+        self.changed_at = task.ready_at;
         let deadline = task.arrival.deadline.map(moment);
         self.events
             .extend(deadline.map(|deadline| Reverse((deadline, Event::Deadline, id))));

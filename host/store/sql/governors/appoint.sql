@@ -1,0 +1,1 @@
+SELECT turnwise.appoint_governors(@queue::text, @governors::bigint[], @revision::bigint) AS changed

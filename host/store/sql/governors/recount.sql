@@ -1,0 +1,1 @@
+SELECT turnwise.recount_types(@queue::text)
