@@ -163,8 +163,8 @@ cargo_in_release() (
     CARGO_BUILD_BUILD_DIR=$(build_directory)
     # Cargo would give the release's crates the file names of today's. Those built through a
     # wrapper get names of their own, and `env` is one that does nothing.
-    export CARGO_BUILD_BUILD_DIR CARGO_TARGET_DIR=$RELEASE_TARGET RUSTC_WORKSPACE_WRAPPER=env
-    cd "$source" && cargo "$@"
+    export CARGO_BUILD_BUILD_DIR RUSTC_WORKSPACE_WRAPPER=env
+    cd "$source" && CARGO_TARGET_DIR=$RELEASE_TARGET cargo "$@"
 )
 
 # Sets RELEASED_BINARY to an unoptimised build of the release's `turnwise`.
