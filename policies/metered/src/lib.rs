@@ -19,6 +19,8 @@ pub mod bindings {
         path: ["../../wit", "../../wit/governor"],
         world: "turnwise:governor/governor",
         generate_all,
+        // Lets the benchmark link this natively beside other governors.
+        type_section_suffix: "metered",
     });
 
     #[cfg(target_family = "wasm")]

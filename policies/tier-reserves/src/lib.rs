@@ -18,6 +18,8 @@ pub mod bindings {
         path: ["../../wit", "../../wit/governor"],
         world: "turnwise:governor/governor",
         generate_all,
+        // Lets the benchmark link this natively beside other governors.
+        type_section_suffix: "tier-reserves",
     });
 
     #[cfg(target_family = "wasm")]
