@@ -20,7 +20,7 @@ use sqlx::{AssertSqlSafe, Executor, PgConnection, PgPool, Postgres, Row};
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
-use super::{Result, Store};
+use super::{Result, Store, warm};
 use crate::backoff::Backoff;
 use crate::error::{Error, within};
 
@@ -45,6 +45,11 @@ pub(crate) struct Connection {
 impl Store {
     pub(super) async fn acquire(&self) -> Result<Connection> {
         let pool = self.pool();
+        if warm::is_exhausted(pool)
+            && let Some(connection) = self.0.warm.take()
+        {
+            return Ok(connection);
+        }
         // Unless told not to, the pool pings an idle connection before it lends it. Giving up on
         // that closes the connection. Waiting for a busy or a new one must not be cut short.
         if pool.num_idle() > 0 {
@@ -62,11 +67,15 @@ impl Store {
         connection
     }
 
-    /// An idle connection, if there is one, without the pool's ping.
+    /// A warm or an idle connection, if there is one, without the pool's ping.
     pub(super) fn acquire_unchecked(&self) -> Option<Connection> {
-        self.pool()
-            .try_acquire()
-            .map(|pooled| self.borrowed(pooled))
+        let idle = || Some(self.borrowed(self.pool().try_acquire()?));
+        self.0.warm.take().or_else(idle)
+    }
+
+    /// For a connection that has just committed, on a path that will soon want another.
+    pub(super) fn keep_warm(&self, connection: Connection) {
+        self.0.warm.keep(connection, self.pool());
     }
 
     /// A connection that has run `statements`, the first of which is a `BEGIN`.

@@ -283,6 +283,9 @@ impl Tx<'_> {
             script.push(inline_sql!("dispatch/flush"))?;
         }
         let replies = script.commit(self.connection()?).await?;
+        if let Inner::Own(connection) = self.inner {
+            store.keep_warm(connection);
+        }
 
         let due_at: Option<Timestamp> = match next_due {
             Some(slot) => replies.one(slot)?.try_get("due_at")?,

@@ -64,6 +64,7 @@ mod tasks;
 mod template;
 mod transaction;
 mod vacuum;
+mod warm;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -112,6 +113,7 @@ struct Shared {
     begin: String,
     stall_timeout: Duration,
     expanded: Expanded,
+    warm: warm::WarmConnections,
 }
 
 impl Store {
@@ -142,6 +144,7 @@ impl Store {
             begin,
             stall_timeout,
             expanded: Expanded::default(),
+            warm: warm::WarmConnections::default(),
         })))
     }
 

@@ -158,6 +158,7 @@ impl Script<'_> {
         self.command("COMMIT");
         let (mut connection, replies) = self.start().await?;
         connection.in_transaction = false;
+        self.store.keep_warm(connection);
         Ok(replies)
     }
 }
