@@ -1,18 +1,20 @@
 //! One transaction that serves many claims on one queue.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
 use super::Allowance;
+use super::close::{Answer, Decided, Dispatched};
 use super::review::{passes_are_high, review_keys};
 use super::view::{Served, View};
 use crate::Result;
 use crate::deploy::{Deployment, QueuePlan};
 use crate::model::backlog::Among;
-use crate::model::{Claim, Controls, Filter, Lease, Task, Timestamp, Usage};
+use crate::model::{Claim, Controls, Filter, Lease, Timestamp, Usage};
 use crate::policy::{Fairness, Guarded, MAX_ITEMS};
 use crate::store::{
     Appetite, Closing, FirstRead, NewLease, Opened, Opening, RequestLeases, Search, Store, Tx,
@@ -34,38 +36,23 @@ pub(super) struct Hints {
     /// The last one leased at most one task, so there may be no choice to make.
     pub quiet: bool,
     /// It met a task that was locked or had changed.
-    careful: bool,
+    pub careful: bool,
     /// How many in a row have had to read an ordering policy's tasks lane by lane.
     obstructed: u32,
     /// It ran dry while a burst was still being folded.
     starved: bool,
-    /// The tasks that were asked for by claims that joined it while it waited for the lock.
-    late_slots: usize,
+    /// How many tasks to read for, since claims have lately joined while a dispatch waited for the lock.
+    usual_slots: usize,
     /// When it is next worth looking for overdue tasks.
     overdue_at: Option<Timestamp>,
 }
 
-#[derive(Debug)]
-pub(super) enum Answer {
-    Tasks(Vec<Task>),
-    Nothing,
-    /// The next dispatch must try this claim.
-    Again,
-}
-
-#[derive(Default)]
-pub(super) struct Dispatched {
-    /// For the first claims, in order. Any others must be tried again.
-    pub answers: Vec<Answer>,
-    /// If one got nothing: how soon a delay ends or a rate allows a start.
-    pub due_in: Option<Duration>,
-    /// The queue's count of arrivals, as of the read.
-    pub arrivals: i64,
-}
+/// What is left of a dispatch once it has decided. The next one need not wait for it.
+pub(super) type Rest = BoxFuture<'static, Result<Dispatched>>;
 
 pub(super) struct Dispatch<'a> {
     pub store: &'a Store,
-    pub deployment: &'a Deployment,
+    pub deployment: &'a Arc<Deployment>,
     pub queue: &'a str,
     pub hints: &'a mut Hints,
     /// How long the database may take over all of it.
@@ -95,6 +82,7 @@ impl Dispatch<'_> {
             answers,
             due_in: found.due_in,
             arrivals: found.arrivals,
+            collided: false,
         }))
     }
 
@@ -106,7 +94,7 @@ impl Dispatch<'_> {
         &mut self,
         claims: &[Arc<Claim>],
         mut latecomers: impl FnMut(Instant) -> Vec<Arc<Claim>>,
-    ) -> Result<Dispatched> {
+    ) -> Result<Rest> {
         let (store, limit) = (self.store, self.limit);
         let mut refreshed = false;
         loop {
@@ -131,12 +119,21 @@ impl Dispatch<'_> {
             } else {
                 Vec::new()
             };
-            self.hints.late_slots = late.iter().map(|claim| claim.max as usize).sum();
             let claims = [claims, &late].concat();
-            let finishing = self.finish(tx, opened, &opening, &claims, &plan, &policy);
-            let dispatched = store.within(limit, "a claim", finishing).await?;
-            self.deployment.note_faults(&plan.policy, &policy).await;
-            return Ok(dispatched);
+            let with_late = if late.is_empty() { 0 } else { slots(&claims) };
+            self.hints.usual_slots = with_late.max(self.hints.usual_slots * 15 / 16);
+            let deciding = self.decide(tx, opened, &opening, &claims, &plan, &policy);
+            let decided = store.within(limit, "a claim", deciding).await?;
+            let (store, deployment) = (store.clone(), self.deployment.clone());
+            let rest = async move {
+                let dispatched = match decided {
+                    Some(decided) => store.within(limit, "a claim", decided.close()).await?,
+                    None => Dispatched::default(),
+                };
+                deployment.note_faults(&plan.policy, &policy).await;
+                Ok(dispatched)
+            };
+            return Ok(rest.boxed());
         }
     }
 
@@ -160,6 +157,7 @@ impl Dispatch<'_> {
                 None => groups.push((&claim.filter, vec![claim.max as usize])),
             }
         }
+        let late_slots = self.hints.usual_slots.saturating_sub(slots(claims));
         let mut reads = Vec::new();
         for (filter, slots) in groups {
             reads.push(FirstRead {
@@ -170,19 +168,18 @@ impl Dispatch<'_> {
                     among: Among::All,
                     now: None,
                 },
-                appetite: appetite(policy, by_age, &slots, self.hints.late_slots).await?,
+                appetite: appetite(policy, by_age, &slots, late_slots).await?,
                 line: by_age && self.hints.obstructed.is_multiple_of(RETRY_LINE_AFTER),
                 classes: !by_age || self.hints.obstructed > 0,
             });
         }
-        let slots: usize = claims.iter().map(|claim| claim.max as usize).sum();
         Ok(Opening {
             queue,
             by_age,
             burst_size: if self.hints.starved {
                 BURST_PAGE
             } else {
-                slots.min(BURST_PAGE)
+                slots(claims).min(BURST_PAGE)
             },
             reads,
             request_ids: claims
@@ -192,8 +189,8 @@ impl Dispatch<'_> {
         })
     }
 
-    /// Decides each claim in turn, and closes.
-    async fn finish(
+    /// Decides each claim in turn. `None` if the queue has more to fold first.
+    async fn decide(
         &mut self,
         mut tx: Tx<'static>,
         opened: Opened,
@@ -201,7 +198,7 @@ impl Dispatch<'_> {
         claims: &[Arc<Claim>],
         plan: &QueuePlan,
         policy: &Guarded,
-    ) -> Result<Dispatched> {
+    ) -> Result<Option<Decided>> {
         let opened = review(&mut tx, opened, opening, plan).await?;
         let Opened {
             now,
@@ -213,7 +210,7 @@ impl Dispatch<'_> {
         } = opened;
         if opened.behind {
             tx.commit().await?;
-            return Ok(Dispatched::default());
+            return Ok(None);
         }
         let mut allowance = Allowance {
             queue: self.queue,
@@ -227,12 +224,11 @@ impl Dispatch<'_> {
         let careful = self.hints.careful || claims[0].eligibility.is_some();
         let mut view = View::new(&mut tx, &allowance, opening.by_age, careful);
         view.has_overdue = opened.has_overdue && self.hints.overdue_at <= Some(now);
-        view.slots_left = claims.iter().map(|claim| claim.max as usize).sum();
+        view.slots_left = slots(claims);
         for (read, pages) in opening.reads.iter().zip(opened.pages) {
             view.add(read.search.filter, pages, &mut allowance);
         }
 
-        // Each claim's leases, or `None` if it must be tried again.
         let (mut granted, mut leases, mut requests) = (Vec::new(), Vec::new(), Vec::new());
         let mut ran_dry: Vec<&Claim> = Vec::new();
         for claim in claims {
@@ -289,7 +285,7 @@ impl Dispatch<'_> {
         self.hints.quiet = leases.len() <= 1;
         self.hints.careful = view.met_locked_task;
         let closing = Closing {
-            queue: self.queue,
+            queue: self.queue.into(),
             now,
             leases,
             held: careful,
@@ -302,18 +298,18 @@ impl Dispatch<'_> {
                 .collect(),
             wants_next_due: ran_dry.iter().any(|claim| !claim.wait.is_zero()),
         };
-        let closed = tx.close_dispatch(closing).await?;
-        if !closed.written {
-            self.hints.careful = true;
-            return Ok(Dispatched::default());
-        }
-        let answers = answers(claims, granted, closed.tasks);
-        Ok(Dispatched {
-            answers,
-            due_in: closed.due_in,
+        Ok(Some(Decided {
+            tx,
+            closing,
+            claims: claims.to_vec(),
+            granted,
             arrivals,
-        })
+        }))
     }
+}
+
+fn slots(claims: &[Arc<Claim>]) -> usize {
+    claims.iter().map(|claim| claim.max as usize).sum()
 }
 
 /// How much to read for claims of these sizes, and for `late_slots` more in claims that may join.
@@ -384,28 +380,4 @@ async fn review(
         return Ok(tx.reopen_dispatch(opening).await?);
     }
     Ok(opened)
-}
-
-/// A task may have been cancelled between the commit and the reply.
-fn answers(
-    claims: &[Arc<Claim>],
-    granted: Vec<Option<Vec<Lease>>>,
-    mut tasks: HashMap<Lease, Task>,
-) -> Vec<Answer> {
-    let answer = |(claim, leases): (&Arc<Claim>, Option<Vec<Lease>>)| {
-        let Some(leases) = leases else {
-            return Answer::Again;
-        };
-        // Another claim with the same request id may need them too.
-        let own = leases.iter().filter_map(|lease| match claim.request_id {
-            Some(_) => tasks.get(lease).cloned(),
-            None => tasks.remove(lease),
-        });
-        match own.collect::<Vec<_>>() {
-            own if !own.is_empty() => Answer::Tasks(own),
-            _ if leases.is_empty() => Answer::Nothing,
-            _ => Answer::Again,
-        }
-    };
-    claims.iter().zip(granted).map(answer).collect()
 }

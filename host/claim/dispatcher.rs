@@ -1,7 +1,4 @@
-//! Serves each queue's [`Line`] with one dispatch after another, for as long as a claim stands in it.
-//!
-//! There is no timer: the claims that arrive during one dispatch are the next. So a lone claim does
-//! not wait, and a host has one transaction at most on each queue's lock.
+//! Puts each claim in its queue's [`Line`], and sees to it that an [`Attendant`] serves that.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
@@ -10,13 +7,11 @@ use std::time::Duration;
 
 use tokio::sync::{Notify, oneshot};
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, timeout_at};
 
-use super::dispatch::{Answer, Dispatch, Dispatched, Hints};
-use super::line::{Attempt, Batch, Line, Wishes};
+use super::attendant::Attendant;
+use super::line::{Attempt, Line, Wishes};
 use crate::deploy::Deployment;
 use crate::error::joined;
-use crate::model::duration::LONGEST;
 use crate::model::{Claim, Settings};
 use crate::store::Store;
 use crate::{Error, Result};
@@ -25,22 +20,22 @@ use crate::{Error, Result};
 const KEPT_LINES: usize = 1000;
 
 /// A queue, and a number that is zero for the line which its ordinary claims share.
-type LineId = (String, u64);
+pub(super) type LineId = (String, u64);
 
 pub(crate) struct Dispatcher {
-    store: Store,
-    deployment: Arc<Deployment>,
-    poll_interval: Duration,
-    limit: Duration,
+    pub(super) store: Store,
+    pub(super) deployment: Arc<Deployment>,
+    pub(super) poll_interval: Duration,
+    pub(super) limit: Duration,
     lines: Mutex<BTreeMap<LineId, Arc<Shared>>>,
     private_lines: AtomicU64,
     listening: AtomicBool,
 }
 
 #[derive(Default)]
-struct Shared {
-    line: Mutex<Line>,
-    changed: Notify,
+pub(super) struct Shared {
+    pub line: Mutex<Line>,
+    pub changed: Notify,
 }
 
 /// A claim's place in line.
@@ -117,21 +112,18 @@ impl Dispatcher {
 
         shared.changed.notify_one();
         // A task of its own, so that dropping a caller cannot cut a dispatch off around its commit.
-        let attendant = is_first.then(|| {
-            let attendant = Attendant {
-                dispatcher: self.clone(),
-                shared: shared.clone(),
-                id,
-                has_left: false,
-            };
-            tokio::spawn(attendant.serve())
-        });
+        let attendant = is_first
+            .then(|| tokio::spawn(Attendant::new(self.clone(), shared.clone(), id).serve()));
         Ticket {
             answer,
             wishes,
             shared,
             attendant,
         }
+    }
+
+    pub(super) fn forget(&self, id: &LineId) {
+        lock(&self.lines).remove(id);
     }
 
     pub fn wake(&self, queue: &str) {
@@ -178,103 +170,6 @@ impl Shared {
     }
 }
 
-/// The task that serves one line.
-struct Attendant {
-    dispatcher: Arc<Dispatcher>,
-    shared: Arc<Shared>,
-    id: LineId,
-    has_left: bool,
-}
-
-impl Attendant {
-    async fn serve(mut self) {
-        let mut next_poll = Instant::now() + self.dispatcher.poll_interval;
-        loop {
-            let (batch, mut hints) = {
-                let mut line = lock(&self.shared.line);
-                line.dismiss();
-                if line.is_empty() {
-                    line.attended = false;
-                    self.has_left = true;
-                    return;
-                }
-                if next_poll <= Instant::now() {
-                    line.wake();
-                    next_poll = Instant::now() + self.dispatcher.poll_interval;
-                }
-                let batch = line.next_batch();
-                line.dispatching = batch.is_some();
-                (batch, line.hints)
-            };
-            let Some(mut batch) = batch else {
-                let _changed_or_due = timeout_at(next_poll, self.shared.changed.notified()).await;
-                continue;
-            };
-            let dispatched = self.dispatch(&mut batch, &mut hints).await;
-
-            let mut line = lock(&self.shared.line);
-            (line.hints, line.dispatching) = (hints, false);
-            match dispatched {
-                Ok(dispatched) => {
-                    let ran_dry = dispatched
-                        .answers
-                        .iter()
-                        .any(|answer| matches!(answer, Answer::Nothing));
-                    if let Some(due_in) = dispatched.due_in.filter(|_| ran_dry) {
-                        next_poll = next_poll.min(Instant::now() + due_in);
-                    }
-                    line.deliver(batch, dispatched);
-                }
-                Err(error) => batch.fail(error),
-            }
-        }
-    }
-
-    async fn dispatch(&self, batch: &mut Batch, hints: &mut Hints) -> Result<Dispatched> {
-        let Dispatcher {
-            store,
-            deployment,
-            limit,
-            ..
-        } = &*self.dispatcher;
-        let claims = batch.claims();
-        let may_have_no_choice = hints.quiet && batch.is_idle_and_alike();
-        // The application's check has no limit but the stall timeout on each call.
-        let limit = if claims[0].eligibility.is_some() {
-            LONGEST
-        } else {
-            *limit
-        };
-        let mut dispatch = Dispatch {
-            store,
-            deployment,
-            queue: &self.id.0,
-            hints,
-            limit,
-        };
-        if may_have_no_choice && let Some(dispatched) = dispatch.without_choice(&claims).await? {
-            return Ok(dispatched);
-        }
-        let latecomers = |read_after| lock(&self.shared.line).admit_latecomers(batch, read_after);
-        let dispatched = dispatch.run(&claims, latecomers).await;
-        // The short cut was a wasted round trip, and probably would be again.
-        hints.quiet &= !may_have_no_choice;
-        dispatched
-    }
-}
-
-impl Drop for Attendant {
-    fn drop(&mut self) {
-        if self.id.1 != 0 {
-            lock(&self.dispatcher.lines).remove(&self.id);
-        }
-        if !self.has_left {
-            // It panicked, or the runtime is stopping. This drops each caller's channel.
-            *lock(&self.shared.line) = Line::default();
-        }
-    }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -12,13 +12,15 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::dispatch::{Answer, Dispatched, Hints};
+use super::close::{Answer, Dispatched};
+use super::dispatch::Hints;
 use crate::model::{Claim, Task};
 use crate::{Error, Result};
 
 /// The most claims in one dispatch, and the most tasks that they ask for, unless one alone does.
+/// Larger claims gain more by overlapping than by merging.
 const MOST_CLAIMS: usize = 256;
-const MOST_SLOTS: usize = 10_000;
+const MOST_SLOTS: usize = 2000;
 
 /// A claim's answer.
 #[derive(Debug)]
@@ -55,7 +57,7 @@ pub(super) struct Line {
     pub hints: Hints,
     /// The queue's count of arrivals when a claim last found nothing.
     pub arrivals: i64,
-    /// Whether a task is serving this line, and whether that is in a dispatch.
+    /// Whether a task is serving this line, and whether that is reading or deciding.
     pub attended: bool,
     pub dispatching: bool,
 }
@@ -170,6 +172,7 @@ impl Line {
             answers,
             due_in,
             arrivals,
+            ..
         }: Dispatched,
     ) {
         let (mut answers, mut staying) = (answers.into_iter(), Vec::new());

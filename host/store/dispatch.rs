@@ -71,8 +71,8 @@ pub(crate) struct FirstPages {
 }
 
 /// What the second round trip writes, and asks for.
-pub(crate) struct Closing<'a> {
-    pub queue: &'a str,
+pub(crate) struct Closing {
+    pub queue: String,
     pub now: Timestamp,
     pub leases: Vec<NewLease>,
     /// Whether [`Tx::lock_ready`] has locked their tasks.
@@ -247,8 +247,8 @@ impl Tx<'_> {
 
     /// Leases, charges and commits. Payloads are sent only then, so that a host which stops reading
     /// holds no lock. When this returns, the leases are durable.
-    pub async fn close_dispatch(mut self, mut closing: Closing<'_>) -> Result<Closed> {
-        let Closing { queue, now, .. } = closing;
+    pub async fn close_dispatch(mut self, mut closing: Closing) -> Result<Closed> {
+        let (queue, now) = (closing.queue.as_str(), closing.now);
         closing.leases.sort_unstable_by_key(|new| new.lease.id);
         let leases = &closing.leases;
         let decisions = to_json(&closing.decisions)?;

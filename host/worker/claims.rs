@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use tokio::task::{JoinSet, coop, yield_now};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -22,27 +24,46 @@ impl Running {
     /// Claims until `stop`, and ends when the last handler has.
     pub(super) async fn keep_claiming(self: Arc<Self>, claim: Claim, stop: CancellationToken) {
         let engine = &self.worker.engine;
-        let mut claim = claim.wait(WAIT);
+        let largest = engine.limits().claim_tasks as usize;
+        let claim = claim.wait(WAIT);
         let mut runners = JoinSet::new();
         let mut backoff = Backoff::default();
         let mut log = FailureLog::new(format!("a claim on the queue {}", claim.queue));
-        let mut suspect = None;
-        while let Some(room) = stop.run_until_cancelled(self.ledger.room()).await {
-            claim.max = (room as u32).min(engine.limits().claim_tasks);
-            let claiming = self.claim_beside(suspect, &claim, &stop);
-            let (mut tasks, asked) =
-                match engine.store().within(2 * WAIT, "a claim", claiming).await {
-                    Ok(claimed) => claimed,
-                    Err(error) => {
-                        log.failed(&error);
+        let (mut claims, mut promised) = (FuturesUnordered::new(), 0);
+        let (mut suspect, mut has_backlog) = (None, false);
+        loop {
+            // Large claims overlap, so that Postgres leases one while the last is sent and run.
+            let may_claim = claims.is_empty() || claims.len() == 1 && has_backlog;
+            let least = if claims.is_empty() { 1 } else { largest };
+            let (size, claimed) = tokio::select! {
+                biased;
+                Some(answered) = claims.next() => answered,
+                Some(room) = stop.run_until_cancelled(self.ledger.room(promised, least)), if may_claim => {
+                    let size = room.min(largest);
+                    promised += size;
+                    let claiming = self.claim_beside(suspect, claim.clone().max(size as u32), &stop);
+                    claims.push(async move { (size, engine.store().within(2 * WAIT, "a claim", claiming).await) });
+                    continue;
+                }
+                else => break,
+            };
+            promised -= size;
+            has_backlog = false;
+            let (mut tasks, asked) = match claimed {
+                Ok(claimed) => claimed,
+                Err(error) => {
+                    log.failed(&error);
+                    if claims.is_empty() {
                         stop.run_until_cancelled(backoff.pause()).await;
-                        continue;
                     }
-                };
+                    continue;
+                }
+            };
             log.succeeded();
             backoff.reset();
-            let (first, releases) = suspects::keep_first(&mut tasks);
-            suspect = first.or(suspect);
+            let releases;
+            (suspect, releases) = suspects::keep_one(self.if_held(suspect), &mut tasks);
+            has_backlog = tasks.len() == largest && suspect.is_none();
             // Before the first one starts, since it may be the one that kills this process.
             self.record(&releases).await;
             let claimed = |task| Claimed {
@@ -67,20 +88,24 @@ impl Running {
     async fn claim_beside(
         &self,
         suspect: Option<Lease>,
-        claim: &Claim,
+        claim: Claim,
         stop: &CancellationToken,
     ) -> Result<(Vec<Task>, Instant)> {
         let engine = &self.worker.engine;
-        let Some(suspect) = suspect.filter(|lease| self.ledger.holds(*lease)) else {
-            return engine.claim_until(claim, stop.cancelled()).await;
+        let Some(suspect) = self.if_held(suspect) else {
+            return engine.claim_until(&claim, stop.cancelled()).await;
         };
         let changed = async {
             stop.run_until_cancelled(self.ledger.forgotten(suspect))
                 .await;
         };
         engine
-            .claim_until(&suspects::passing_over(claim), changed)
+            .claim_until(&suspects::passing_over(&claim), changed)
             .await
+    }
+
+    fn if_held(&self, lease: Option<Lease>) -> Option<Lease> {
+        lease.filter(|lease| self.ledger.holds(*lease))
     }
 
     /// One slot. It pulls each task just as it starts it, so that starts keep the claim's order.

@@ -64,27 +64,28 @@ impl Ledger {
         self.concurrency + self.prefetch
     }
 
-    /// Waits until a claim is worth making, and returns how many tasks it may take.
-    pub async fn room(&self) -> usize {
+    /// Waits until a claim of `least` tasks or more is worth making beside those that ask for
+    /// `promised` tasks already, and returns how many it may take.
+    pub async fn room(&self, promised: usize, least: usize) -> usize {
         loop {
-            let room = self.room_in(&self.lock());
-            if room > 0 {
+            let room = self.room_in(&self.lock(), promised);
+            if room >= least {
                 return room;
             }
             self.has_room.notified().await;
         }
     }
 
-    fn room_in(&self, state: &State) -> usize {
+    fn room_in(&self, state: &State, promised: usize) -> usize {
         let occupied = state.unstarted.len() + state.running;
         // Prefetched tasks are topped up from half, so that claims stay large.
-        let stocked = occupied > self.concurrency + self.prefetch / 2;
+        let stocked = occupied + promised > self.concurrency + self.prefetch / 2;
         // Outcomes that cannot be written must not pile up.
         let congested = state.held.len() - occupied > 2 * self.capacity();
         if stocked || congested {
             return 0;
         }
-        self.capacity() - occupied
+        self.capacity() - occupied - promised
     }
 
     /// Takes in a claim's tasks, and returns how many more runners they need.
@@ -129,7 +130,7 @@ impl Ledger {
         if state.outcomes.len() == 1 {
             self.has_outcomes.notify_one();
         }
-        if self.room_in(&state) > 0 {
+        if self.room_in(&state, 0) > 0 {
             self.has_room.notify_one();
         }
     }

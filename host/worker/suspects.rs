@@ -34,10 +34,14 @@ pub(super) fn passing_over(claim: &Claim) -> Claim {
     })
 }
 
-/// Leaves only the first suspect among `tasks`. Returns its lease, and a release for each other one.
-pub(super) fn keep_first(tasks: &mut Vec<Task>) -> (Option<Lease>, Vec<(Lease, Outcome)>) {
-    let first = tasks.iter().find(|task| is_suspect(task)).map(Task::lease);
-    let others = tasks.extract_if(.., |task| is_suspect(task) && Some(task.lease()) != first);
+/// Leaves no suspect among `tasks` if one is `held`, and else only the first. Returns the worker's
+/// suspect, and a release for each that was taken out.
+pub(super) fn keep_one(
+    held: Option<Lease>,
+    tasks: &mut Vec<Task>,
+) -> (Option<Lease>, Vec<(Lease, Outcome)>) {
+    let kept = held.or_else(|| tasks.iter().find(|task| is_suspect(task)).map(Task::lease));
+    let others = tasks.extract_if(.., |task| is_suspect(task) && Some(task.lease()) != kept);
     let releases = others.map(|task| (task.lease(), Outcome::Release));
-    (first, releases.collect())
+    (kept, releases.collect())
 }

@@ -40,7 +40,7 @@ def for_small_claims(workers: int) -> dict[str, Settings]:
         "awa": shared | {"claimers": 1, "claim_batch": workers, "deadline_s": 0},
         "bullmq": shared | {"remove_on_complete": False},
         "graphile-worker": graphile,
-        "graphile-worker-rs": graphile | {"local_queues": 0},
+        "graphile-worker-rs": graphile | {"local_queues": 0, "poll_ms": 1},
         "pg-boss": shared | {"batch": 1, "notify": False},
         "pgqueuer": shared | {"batch": workers // 2},
     }
@@ -61,9 +61,9 @@ def for_latency() -> dict[str, Settings]:
 
 # By group, the peers that have come first or close to it. `--peers leading` runs only these.
 LEADING: dict[str, tuple[str, ...]] = {
-    "claims-32": PEERS,
-    "claims-10": PEERS,
-    "latency": PEERS,
-    "near-latency": PEERS,
-    "drain": PEERS,
+    "claims-32": ("graphile-worker", "graphile-worker-rs", "pgqueuer"),
+    "claims-10": ("bullmq", "graphile-worker", "graphile-worker-rs"),
+    "latency": ("bullmq", "graphile-worker", "graphile-worker-rs"),
+    "near-latency": ("graphile-worker", "graphile-worker-rs"),
+    "drain": ("awa", "graphile-worker", "graphile-worker-rs"),
 }

@@ -23,6 +23,8 @@ struct Settings {
     local_queues: usize,
     /// With none, each completion is written by itself.
     batch_delay_ms: Option<u64>,
+    /// With no local queue, a worker takes one job for each notice or poll.
+    poll_ms: Option<u64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -97,6 +99,9 @@ impl Peer for GraphileWorker {
         }
         if let Some(delay) = settings.batch_delay_ms {
             options = options.complete_job_batch_delay(Duration::from_millis(delay));
+        }
+        if let Some(poll) = settings.poll_ms {
+            options = options.poll_interval(Duration::from_millis(poll));
         }
         let worker = Arc::new(options.init().await?);
         let running = tokio::spawn({
