@@ -10,7 +10,7 @@ use turnwise::{
     Claim, Error, Failure, KeyChange, NewTask, Payload, PolicySource, Selection, Task, TaskState,
 };
 
-use crate::support::harness::{Harness, guest, ids, job};
+use crate::support::harness::{Harness, eventually, guest, ids, job};
 
 /// Keys of different sizes and weights, in runs of different lengths, with types and requirements.
 fn mixed_tasks(rng: &mut fastrand::Rng) -> Vec<NewTask> {
@@ -416,4 +416,16 @@ async fn a_running_host_stops_claiming_after_a_later_breaking_migration() {
         "{refusal}"
     );
     assert_eq!(harness.rows_in("tasks WHERE state = 'leased'").await, 1);
+}
+
+#[tokio::test]
+async fn the_connections_that_claims_keep_warm_go_back_to_the_pool() {
+    let harness = Harness::new().await;
+    harness.fill(job("a"), 1).await;
+    let task = harness.take_one().await;
+    harness.complete(task.lease()).await.unwrap();
+
+    let pool = harness.pool();
+    let all_idle = async || pool.num_idle() == pool.size() as usize;
+    eventually("every connection is idle", all_idle).await;
 }

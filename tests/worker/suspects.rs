@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use turnwise::policy::Builtin;
 use turnwise::worker::Worker;
-use turnwise::{PolicySource, TaskState};
+use turnwise::{Limits, PolicySource, TaskState};
 
 use super::{Calls, NEVER, reaches};
-use crate::support::harness::{Harness, job};
+use crate::support::harness::{Harness, builder, eventually, job};
 
 /// Lets every lease expire, and makes the tasks ready again.
 async fn after_a_crash(harness: &Harness) {
@@ -69,6 +69,25 @@ async fn other_tasks_go_past_the_suspects_if_the_workers_own_check_lets_them() {
 
     assert_eq!(calls.next().await.id(), fresh);
     assert_eq!(harness.rows_in("tasks WHERE state = 'leased'").await, 2);
+}
+
+#[tokio::test]
+async fn claims_that_overlap_bring_one_suspect_between_them() {
+    let (harness, _) = crashed(&["a", "b", "c", "d"], 2).await;
+    // The first claim comes back full, so the next two go together.
+    harness.fill(job("urgent").priority(0), 2).await;
+    let mut limits = Limits::default();
+    limits.claim_tasks = 2;
+    let engine = builder(harness.schema()).await.limits(limits).build();
+    let (_worker, mut calls) = Calls::of(Worker::new(&engine.await.unwrap()));
+    let _running = [calls.next().await, calls.next().await, calls.next().await];
+
+    let last = harness.enqueue_all(&[job("last")]).await.unwrap()[0];
+
+    let call = calls.next().await;
+    assert_eq!(call.id(), last);
+    let leased = async || harness.rows_in("tasks WHERE state = 'leased'").await == 4;
+    eventually("the other suspects are released", leased).await;
 }
 
 #[tokio::test]
