@@ -12,6 +12,7 @@
 //! ones reach the new primary. So a connection on which anything went wrong is asked whether it can
 //! still write. If not, it is closed, and each idle connection is asked the same.
 
+use std::iter;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
@@ -39,7 +40,7 @@ pub(crate) struct Connection {
     /// Whether it must show that it can write before it returns, as it must if dropped in a transaction.
     doubted: bool,
     /// Where to look for more of its kind if it proves unsound.
-    pool: Option<PgPool>,
+    store: Option<Store>,
 }
 
 impl Store {
@@ -55,7 +56,7 @@ impl Store {
         if pool.num_idle() > 0 {
             match timeout(ANSWER_WITHIN, pool.acquire()).await {
                 Ok(acquired) => return acquired.map(|pooled| self.borrowed(pooled)),
-                Err(_) => close_unsound_connections(self.pool()),
+                Err(_) => self.close_unsound_connections(),
             }
         }
         pool.acquire().await.map(|pooled| self.borrowed(pooled))
@@ -63,7 +64,7 @@ impl Store {
 
     fn borrowed(&self, pooled: PoolConnection<Postgres>) -> Connection {
         let mut connection = Connection::new(pooled);
-        connection.pool = Some(self.pool().clone());
+        connection.store = Some(self.clone());
         connection
     }
 
@@ -89,7 +90,7 @@ impl Store {
         }
         tracing::debug!("a transaction is slow to begin; trying another connection");
         drop(connection);
-        close_unsound_connections(self.pool());
+        self.close_unsound_connections();
         let mut connection = self.acquire().await?;
         connection.begin(statements).await?;
         Ok(connection)
@@ -105,16 +106,18 @@ impl Store {
     ) -> crate::Result<T> {
         let result = within(limit, operation, work).await;
         if let Err(Error::TimedOut { .. }) = result {
-            close_unsound_connections(self.pool());
+            self.close_unsound_connections();
         }
         result
     }
-}
 
-/// Tests all idle connections at once, in the background, by borrowing and dropping them.
-fn close_unsound_connections(pool: &PgPool) {
-    for idle in (0..pool.num_idle()).map_while(|_| pool.try_acquire()) {
-        Connection::new(idle).doubted = true;
+    /// Tests all warm and idle connections at once, in the background, by borrowing and dropping them.
+    fn close_unsound_connections(&self) {
+        let pool = self.pool();
+        let idle = (0..pool.num_idle()).map_while(|_| pool.try_acquire().map(Connection::new));
+        for mut connection in iter::from_fn(|| self.0.warm.take()).chain(idle) {
+            (connection.doubted, connection.store) = (true, None);
+        }
     }
 }
 
@@ -174,7 +177,7 @@ impl Connection {
             pooled: Some(pooled),
             in_transaction: false,
             doubted: false,
-            pool: None,
+            store: None,
         }
     }
 
@@ -221,7 +224,7 @@ impl Drop for Connection {
         let Ok(runtime) = Handle::try_current() else {
             return drop(pooled.detach());
         };
-        let (in_transaction, pool) = (self.in_transaction, self.pool.take());
+        let (in_transaction, store) = (self.in_transaction, self.store.take());
         let doubted = self.doubted || in_transaction;
         if doubted {
             // Unless the rollback succeeds, the next borrower would find itself in this transaction.
@@ -243,7 +246,7 @@ impl Drop for Connection {
                 Ok(Ok(true)) => {}
                 Ok(Ok(false) | Err(_)) => {
                     tracing::debug!("closed a connection that is read-only or broken");
-                    pool.iter().for_each(close_unsound_connections);
+                    store.iter().for_each(Store::close_unsound_connections);
                 }
                 Err(_) => tracing::debug!("closed a connection that did not answer"),
             }
