@@ -115,8 +115,8 @@ impl Store {
     fn close_unsound_connections(&self) {
         let pool = self.pool();
         let idle = (0..pool.num_idle()).map_while(|_| pool.try_acquire().map(Connection::new));
-        for mut connection in iter::from_fn(|| self.0.warm.take()).chain(idle) {
-            (connection.doubted, connection.store) = (true, None);
+        for connection in iter::from_fn(|| self.0.warm.take()).chain(idle) {
+            connection.doubt();
         }
     }
 }
@@ -179,6 +179,13 @@ impl Connection {
             doubted: false,
             store: None,
         }
+    }
+
+    /// Has it tested as it is dropped, without setting off a test of the others.
+    fn doubt(mut self) {
+        self.doubted = true;
+        self.store = None;
+        drop(self);
     }
 
     /// Passes on the result of a statement that ran outside a transaction.
