@@ -18,7 +18,11 @@ ALTER TABLE turnwise.tasks RENAME started_at TO leased_at;
 ALTER TABLE turnwise.tasks SET (fillfactor = 40);
 ALTER INDEX turnwise.tasks_pkey RESET (fillfactor);
 ALTER TABLE turnwise.tasks
-    ADD COLUMN in_line boolean GENERATED ALWAYS AS (state = 'ready' OR state = 'leased') STORED,
+    -- These two keep a ready task out of line: until its flow's earlier ordered tasks have ended, and
+    -- until the running twin with this id has.
+    ADD COLUMN gated   boolean NOT NULL DEFAULT false,
+    ADD COLUMN behind  bigint,
+    ADD COLUMN in_line boolean GENERATED ALWAYS AS ((state = 'ready' OR state = 'leased') AND NOT gated AND behind IS NULL) STORED,
     ADD COLUMN parked  boolean GENERATED ALWAYS AS (state = 'parked') STORED,
     -- A part of a key, with lanes of its own; '' for a task that names none.
     ADD COLUMN flow    text COLLATE "C" NOT NULL DEFAULT '';

@@ -8,6 +8,7 @@ mod health;
 mod inspect;
 mod operate;
 mod produce;
+mod results;
 mod services;
 mod why;
 mod work;

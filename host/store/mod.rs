@@ -25,18 +25,20 @@
 //! are then written by `ctid`.
 //! A file that is meant for [`Store::begin_unpinned`] begins with `-- Unpinned:` and the reason.
 
+pub(crate) mod attempts;
 mod backlog;
 mod bindings;
 mod books;
-mod changes;
+pub(crate) mod changes;
 mod clock;
 mod connection;
 mod deployment;
 mod diagnosis;
-mod dispatch;
-mod endings;
+pub(crate) mod dispatch;
+pub(crate) mod endings;
 mod enqueue;
 mod events;
+pub(crate) mod flows;
 mod governors;
 mod keys;
 mod leases;

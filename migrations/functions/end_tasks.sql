@@ -26,6 +26,7 @@ DECLARE
     cost_by_execution jsonb;
     missed integer[];
     with_free_slots text[];
+    departures turnwise.departure[];
 BEGIN
     IF skip_locked THEN
         reachable := ARRAY(SELECT id FROM turnwise.tasks WHERE id = ANY (ids) FOR UPDATE SKIP LOCKED);
@@ -45,36 +46,30 @@ BEGIN
     ), no_longer_waiting AS (
         DELETE FROM turnwise.retries
         WHERE task_id = ANY (ARRAY(SELECT id FROM ended WHERE state = 'retry_wait'))
-    ), unique_keys_freed AS (
-        DELETE FROM turnwise.unique_keys WHERE ctid = ANY (ARRAY(
-            SELECT (SELECT ctid FROM turnwise.unique_keys AS u
-                    WHERE u.queue = ended.queue AND u.class_key = ended.class_key
-                      AND u.unique_key = ended.unique_key AND u.task_id = ended.id)
-            FROM ended WHERE unique_key IS NOT NULL
-        ))
     ), reported AS (
-        INSERT INTO turnwise.reports (at, queue, priority, class_key, type, running_change, executions, failures, run_us, cost)
-        SELECT moment, queue, priority, class_key, type, -count(*), count(*), 0,
+        INSERT INTO turnwise.reports (at, queue, priority, class_key, type, flow, running_change, executions, failures, run_us, cost)
+        SELECT moment, queue, priority, class_key, type, flow, -count(*), count(*), 0,
                greatest(sum(date_part('epoch', moment - leased_at)), 0) * 1e6, sum(coalesce(cost, 1)::float8)
-        FROM ended WHERE completing GROUP BY queue, priority, class_key, type
+        FROM ended WHERE completing GROUP BY queue, priority, class_key, type, flow
         RETURNING queue
     ), still_running AS (
-        INSERT INTO turnwise.cancelled_leases (task_id, expires_at, execution_id, priority, queue, class_key, type)
-        SELECT id, lease_expires_at, execution_id, priority, queue, class_key, type FROM ended WHERE NOT completing AND state = 'leased'
+        INSERT INTO turnwise.cancelled_leases (task_id, expires_at, execution_id, priority, queue, class_key, type, flow, ordered)
+        SELECT id, lease_expires_at, execution_id, priority, queue, class_key, type, flow, ordered
+        FROM ended WHERE NOT completing AND state = 'leased'
     ), marked AS (
         -- So that no count of a lane still includes them.
         INSERT INTO turnwise.markers (queue, priority, class_key, type, requires, flow, available_at, task_id, announce)
         SELECT queue, priority, class_key, type, requires, flow, min(available_at), min(id), false
-        FROM ended WHERE NOT completing AND state = 'ready' GROUP BY queue, priority, class_key, type, requires, flow
+        FROM ended WHERE NOT completing AND state = 'ready' AND in_line GROUP BY queue, priority, class_key, type, requires, flow
     ), kept AS (
         INSERT INTO turnwise.finished (
             id, finished_at, enqueued_at, available_at, deadline, started_at, parent, execution_id, attempts,
             priority, fairness_weight, state, queue, type, fairness_key, requires, unique_key,
-            outcome, last_error, payload, cost
+            outcome, last_error, payload, cost, flow, ordered
         )
         SELECT id, moment, enqueued_at, available_at, deadline, leased_at, parent, execution_id, attempts,
                priority, fairness_weight, end_state, queue, type, fairness_key, requires, unique_key,
-               CASE WHEN completing THEN 'completed' ELSE outcome END, last_error, payload, cost
+               CASE WHEN completing THEN 'completed' ELSE outcome END, last_error, payload, cost, flow, ordered
         FROM ended WHERE keep
     ), logged AS (
         -- Without retention a completion leaves no trace, which is what makes that the fastest.
@@ -88,8 +83,14 @@ BEGIN
             WHEN execution_ids IS NULL THEN id NOT IN (SELECT id FROM ended)
             ELSE (id, execution_id) NOT IN (SELECT id, execution_id FROM ended)
         END
-    ), ARRAY(SELECT DISTINCT queue FROM reported)
-    INTO missed, with_free_slots;
+    ), ARRAY(SELECT DISTINCT queue FROM reported), (
+        SELECT array_agg(ROW(id, state, end_state, queue, class_key, priority, flow, ordered, unique_key, batch)::turnwise.departure)
+        FROM ended WHERE unique_key IS NOT NULL OR ordered OR batch IS NOT NULL
+    )
+    INTO missed, with_free_slots, departures;
+    IF departures IS NOT NULL THEN
+        PERFORM turnwise.follow_up(departures);
+    END IF;
     PERFORM turnwise.announce_free_slots(with_free_slots);
     RETURN missed;
 END

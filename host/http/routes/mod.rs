@@ -52,8 +52,7 @@ fn documented() -> [(Audience, OpenApiRouter<Arc<Server>>); 3] {
         .routes(routes!(service::health))
         .routes(routes!(service::liveness));
     let work = OpenApiRouter::default()
-        .routes(routes!(tasks::enqueue))
-        .routes(routes!(tasks::show))
+        .merge(tasks::routes())
         .routes(routes!(claims::claim))
         .routes(routes!(outcomes::complete))
         .routes(routes!(outcomes::fail))

@@ -78,3 +78,9 @@ pub(super) async fn show(
 ) -> Reply<Task> {
     server.send(&ShowTask { id }).await.map(Json)
 }
+
+pub(super) fn routes() -> utoipa_axum::router::OpenApiRouter<std::sync::Arc<crate::http::Server>> {
+    utoipa_axum::router::OpenApiRouter::default()
+        .routes(utoipa_axum::routes!(enqueue))
+        .routes(utoipa_axum::routes!(show))
+}

@@ -37,6 +37,10 @@ pub(super) const MIGRATIONS: &[Migration] = &[
     migration!("0008_producers", breaking: false),
     migration!("0009_dispatch", breaking: true),
     migration!("0010_governors", breaking: false),
+    migration!("0011_flows", breaking: false),
+    migration!("0012_task_life", breaking: false),
+    migration!("0013_batches", breaking: false),
+    migration!("0014_limits", breaking: false),
 ];
 
 /// Installed in this order, so a function in `LANGUAGE sql` comes after those that it calls.
@@ -45,6 +49,9 @@ pub(super) const FUNCTIONS: &[&str] = &[
     function!("legible"),
     function!("announce"),
     function!("announce_free_slots"),
+    function!("unique_keys"),
+    function!("batches"),
+    function!("follow_up"),
     function!("end_tasks"),
     function!("announce_marker"),
     function!("add_tasks"),
@@ -57,6 +64,7 @@ pub(super) const FUNCTIONS: &[&str] = &[
     function!("read_key"),
     function!("read_requirements"),
     function!("read_payload"),
+    function!("read_metadata"),
     function!("read_task"),
     function!("enqueue"),
     function!("enqueue_all"),
@@ -68,6 +76,8 @@ pub(super) const FUNCTIONS: &[&str] = &[
     function!("governors/rulings"),
     function!("governors/appoint_governors"),
     function!("current_stalls"),
+    function!("claims/flows"),
+    function!("claims/admit_ordered"),
     function!("claims/fold_markers"),
     function!("claims/fold_reports"),
     function!("claims/wake_classes"),

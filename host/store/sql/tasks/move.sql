@@ -11,17 +11,10 @@ WITH moved AS (
     ) AS n (id, was, state, available_at, attempts, first_failed_at, outcome, reason, last_error, event, error_kind, cost)
     CROSS JOIN LATERAL (SELECT ctid AS address FROM turnwise.tasks WHERE id = n.id OFFSET 0) AS found
     WHERE t.ctid = found.address
-    RETURNING t.id, t.queue, t.priority, t.class_key, t.type, t.requires, t.flow, t.unique_key, t.execution_id,
+    RETURNING t.id, t.queue, t.priority, t.class_key, t.type, t.requires, t.flow, t.ordered, t.batch, t.unique_key, t.execution_id,
               t.leased_at, n.was, n.state, n.available_at, n.event, n.error_kind, n.cost, coalesce(n.reason, n.last_error) AS reason
 ), no_longer_waiting AS (
     DELETE FROM turnwise.retries WHERE task_id = ANY (ARRAY(SELECT id FROM moved WHERE was = 'retry_wait'))
-), unique_keys_freed AS (
-    DELETE FROM turnwise.unique_keys WHERE ctid = ANY (ARRAY(
-        SELECT (SELECT ctid FROM turnwise.unique_keys AS u
-                WHERE u.queue = moved.queue AND u.class_key = moved.class_key
-                  AND u.unique_key = moved.unique_key AND u.task_id = moved.id)
-        FROM moved WHERE state = 'parked' AND unique_key IS NOT NULL
-    ))
 ), marked AS (
     INSERT INTO turnwise.markers (queue, priority, class_key, type, requires, flow, available_at, task_id, announce)
     SELECT queue, priority, class_key, type, requires, flow, min(available_at), min(id),
@@ -29,14 +22,17 @@ WITH moved AS (
     FROM moved WHERE state = 'ready' GROUP BY queue, priority, class_key, type, requires, flow
 ), reported AS (
     -- A release or a worker's shutdown frees the slot, but has no error kind, and is no execution.
-    INSERT INTO turnwise.reports (at, queue, priority, class_key, type, error_kind, running_change, executions, failures, run_us, cost)
-    SELECT turnwise.now(), queue, priority, class_key, type, coalesce(error_kind, ''), -count(*), count(error_kind), count(error_kind),
+    INSERT INTO turnwise.reports (at, queue, priority, class_key, type, flow, error_kind, running_change, executions, failures, run_us, cost)
+    SELECT turnwise.now(), queue, priority, class_key, type, flow, coalesce(error_kind, ''), -count(*), count(error_kind), count(error_kind),
            greatest(sum(date_part('epoch', turnwise.now() - leased_at)) FILTER (WHERE error_kind IS NOT NULL), 0) * 1e6, coalesce(sum(cost), 0)
-    FROM moved WHERE was = 'leased' GROUP BY queue, priority, class_key, type, error_kind
+    FROM moved WHERE was = 'leased' GROUP BY queue, priority, class_key, type, flow, error_kind
 ), logged AS (
     INSERT INTO turnwise.unpublished_events (at, task_id, execution_id, kind, queue, reason)
     SELECT turnwise.now(), id, execution_id, event, queue, CASE WHEN state <> 'ready' THEN reason END
     FROM moved WHERE event IS NOT NULL
 )
 -- A marker announces itself.
-SELECT turnwise.announce_free_slots(ARRAY(SELECT DISTINCT queue FROM moved WHERE was = 'leased' AND state <> 'ready'))
+SELECT turnwise.announce_free_slots(ARRAY(SELECT DISTINCT queue FROM moved WHERE was = 'leased' AND state <> 'ready')), turnwise.follow_up((
+    SELECT array_agg(ROW(id, was, state, queue, class_key, priority, flow, ordered, unique_key, batch)::turnwise.departure)
+    FROM moved WHERE state = 'parked' AND (unique_key IS NOT NULL OR batch IS NOT NULL)
+))

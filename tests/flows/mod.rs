@@ -1,0 +1,1 @@
+//! Flows, their order, and limits over all keys.

@@ -1,0 +1,1 @@
+//! What a task may carry, and what it leaves.
