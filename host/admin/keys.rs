@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
+use super::wire::{duration_text, given, one_queue, pair_cursor, read_pair_cursor};
 use super::{Paged, Request, last_of_full, page_size};
-use crate::model::{GivenKey, Invalid, KeyChange, KeySettings, Payload, Rate, Setting};
+use crate::model::{GivenKey, KeyChange, KeySettings, Payload, Rate, Setting};
 use crate::{Engine, Result};
 
 /// Changes a key's controls. Those that are left out keep their values.
@@ -21,6 +22,9 @@ pub struct SetKey {
     /// The most tasks leased at once. `null` lifts the cap.
     #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     pub max_running: Option<Option<u32>>,
+    /// The most tasks of any one of the key's flows leased at once. `null` lifts the cap.
+    #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    pub flow_max_running: Option<Option<u32>>,
     /// The most starts per period. `null` lifts the rate.
     #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     pub rate: Option<Option<Rate>>,
@@ -39,6 +43,7 @@ impl SetKey {
         let settings = [
             self.weight.map(Setting::Weight),
             self.max_running.map(Setting::MaxRunning),
+            self.flow_max_running.map(Setting::FlowMaxRunning),
             self.rate.map(Setting::Rate),
             self.paused.map(Setting::Paused),
             self.attributes.clone().map(Setting::Attributes),
@@ -57,36 +62,6 @@ impl Request for SetKey {
 
     async fn run(&self, engine: &Engine) -> Result<KeySettings> {
         engine.set_key(&self.change()).await
-    }
-}
-
-/// Where `*` stands for every key, people expect it to stand for every queue too.
-fn one_queue(queue: &Option<String>) -> Option<String> {
-    queue.clone().filter(|name| name != "*")
-}
-
-/// Tells a field that is `null` from one that was left out.
-fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(field: D) -> Result<Option<T>, D::Error> {
-    T::deserialize(field).map(Some)
-}
-
-/// A duration as users write it, such as `"2h"`.
-mod duration_text {
-    use std::time::Duration;
-
-    use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-
-    use crate::model::parse_duration;
-
-    pub fn serialize<S: Serializer>(span: &Option<Duration>, out: S) -> Result<S::Ok, S::Error> {
-        span.map(|span| humantime::format_duration(span).to_string())
-            .serialize(out)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Duration>, D::Error> {
-        let text = Option::<String>::deserialize(field)?;
-        let span = text.map(|text| parse_duration("for", &text));
-        span.transpose().map_err(de::Error::custom)
     }
 }
 
@@ -151,7 +126,7 @@ impl Request for ListKeys {
     async fn run(&self, engine: &Engine) -> Result<KeyPage> {
         let limit = page_size(self.limit)?;
         let (queue, key) = match &self.after {
-            Some(cursor) => read_cursor(cursor)?,
+            Some(cursor) => read_pair_cursor(cursor)?,
             None => Default::default(),
         };
         let keys = engine
@@ -169,15 +144,8 @@ impl Paged for ListKeys {
     }
 }
 
-/// A JSON pair, because a queue's name may hold any separator.
 fn cursor(last: &KeySettings) -> String {
-    serde_json::json!([last.queue.as_deref().unwrap_or_default(), last.key]).to_string()
-}
-
-fn read_cursor(cursor: &str) -> Result<(String, String), Invalid> {
-    let pair = serde_json::from_str::<(String, String)>(cursor).ok();
-    pair.filter(|(queue, key)| !queue.contains('\0') && !key.contains('\0'))
-        .ok_or_else(|| Invalid::expected("after", "the `after` of the previous page", cursor))
+    pair_cursor((last.queue.as_deref().unwrap_or_default(), &last.key))
 }
 
 /// Stops the claims on a queue, or lets them go on. The reply repeats it.

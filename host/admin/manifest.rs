@@ -9,8 +9,8 @@ use serde::{Deserialize, Deserializer};
 use toml::{Spanned, Value};
 
 use super::policies::empty_config;
-use super::{SetKey, parse};
-use crate::model::{DeploymentSetting, Invalid, KeyChange, Payload, PolicySlot, Rate};
+use super::{SetKey, SetLimit, parse};
+use crate::model::{DeploymentSetting, Invalid, KeyChange, LimitChange, Payload, PolicySlot, Rate};
 use crate::parse_duration;
 
 /// An apply file whose values have been checked. The policies that it names have not.
@@ -20,6 +20,8 @@ pub struct ManifestFile {
     pub policies: Vec<PolicyEntry>,
     /// The lasting controls of each key.
     pub keys: Vec<KeyChange>,
+    /// The lasting limits of queues and task types.
+    pub limits: Vec<LimitChange>,
     /// The deployment's settings.
     pub settings: Vec<DeploymentSetting>,
 }
@@ -48,6 +50,12 @@ struct Section {
     #[serde(default)]
     keys: BTreeMap<Spanned<String>, Key>,
     #[serde(default)]
+    types: BTreeMap<Spanned<String>, TaskType>,
+    #[serde(default, deserialize_with = "cap")]
+    max_running: Option<Option<u32>>,
+    #[serde(default, deserialize_with = "rate")]
+    rate: Option<Option<Rate>>,
+    #[serde(default)]
     settings: BTreeMap<Spanned<String>, Value>,
     #[serde(default)]
     queues: BTreeMap<Spanned<String>, Section>,
@@ -69,12 +77,24 @@ struct Key {
     #[serde(default, deserialize_with = "weight")]
     weight: Option<u16>,
     #[serde(default, deserialize_with = "cap")]
+    flow_max_running: Option<Option<u32>>,
+    #[serde(default, deserialize_with = "cap")]
     max_running: Option<Option<u32>>,
     #[serde(default, deserialize_with = "rate")]
     rate: Option<Option<Rate>>,
     paused: Option<bool>,
     #[serde(default, deserialize_with = "json")]
     attributes: Option<Payload>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TaskType {
+    #[serde(default, deserialize_with = "cap")]
+    max_running: Option<Option<u32>>,
+    #[serde(default, deserialize_with = "rate")]
+    rate: Option<Option<Rate>>,
+    paused: Option<bool>,
 }
 
 impl ManifestFile {
@@ -89,6 +109,10 @@ impl ManifestFile {
             file.settings
                 .push(setting.map_err(|invalid| at_line(lines.of(&name), invalid))?);
         }
+        if root.max_running.is_some() || root.rate.is_some() {
+            let problem = "max_running and rate are a queue's: put them under [queues.NAME]";
+            return Err(Invalid::new("file", problem));
+        }
         let queues = std::mem::take(&mut root.queues);
         file.add(root, None, &lines)?;
         for (queue, section) in queues {
@@ -98,6 +122,15 @@ impl ManifestFile {
             if let Some(setting) = section.settings.keys().next() {
                 let problem = "settings are the whole deployment's: put them under [settings]";
                 return Err(at_line(lines.of(setting), problem));
+            }
+            if section.max_running.is_some() || section.rate.is_some() {
+                let request = SetLimit {
+                    queue: Some(queue.get_ref().clone()),
+                    max_running: section.max_running,
+                    rate: section.rate,
+                    ..SetLimit::default()
+                };
+                file.add_limit(&request, lines.of(&queue))?;
             }
             file.add(section, Some(queue.into_inner()), &lines)?;
         }
@@ -140,6 +173,7 @@ impl ManifestFile {
                 queue: queue.clone(),
                 weight: key.weight,
                 max_running: key.max_running,
+                flow_max_running: key.flow_max_running,
                 rate: key.rate,
                 paused: key.paused,
                 attributes: key.attributes,
@@ -151,6 +185,26 @@ impl ManifestFile {
                 .map_err(|invalid| at_line(lines.of(&name), invalid))?;
             self.keys.push(change);
         }
+        for (name, limits) in section.types {
+            let request = SetLimit {
+                queue: queue.clone(),
+                task_type: Some(name.get_ref().clone()),
+                max_running: limits.max_running,
+                rate: limits.rate,
+                paused: limits.paused,
+                lasting: None,
+            };
+            self.add_limit(&request, lines.of(&name))?;
+        }
+        Ok(())
+    }
+
+    fn add_limit(&mut self, request: &SetLimit, line: u64) -> Result<(), Invalid> {
+        let change = request.change();
+        change
+            .validate()
+            .map_err(|invalid| at_line(line, invalid))?;
+        self.limits.push(change);
         Ok(())
     }
 }

@@ -12,6 +12,7 @@
 
 mod apply;
 mod keys;
+mod limits;
 mod manifest;
 pub(crate) mod overview;
 pub mod parse;
@@ -20,9 +21,11 @@ mod settings;
 mod status;
 mod task_changes;
 mod tasks;
+mod wire;
 
 pub use apply::{Applied, Apply};
 pub use keys::{ClearKey, ClearedKey, KeyPage, ListKeys, PauseQueue, SetKey};
+pub use limits::{ClearLimit, ClearedLimit, LimitPage, ListLimits, SetLimit};
 pub use manifest::{ManifestFile, PolicyEntry};
 pub use policies::{
     HistoryPage, ListPolicies, Policies, PolicyHistory, RollBackPolicy, UnbindPolicy, Upload,

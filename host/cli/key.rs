@@ -1,20 +1,20 @@
-//! `turnwise key ...` and `turnwise queue ...`
+//! `turnwise key ...`
 
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::{ArgGroup, Args, Subcommand};
-use turnwise::admin::{ClearKey, ClearedKey, KeyPage, LARGEST_PAGE, ListKeys, PauseQueue, SetKey};
+use turnwise::admin::{ClearKey, ClearedKey, KeyPage, LARGEST_PAGE, ListKeys, SetKey};
 use turnwise::{KeySettings, Payload, Rate};
 
 use super::Globals;
 use super::admin::Admin;
 use super::output::Output;
-use super::values::{self, OrNone, cell};
+use super::values::{self, OrNone, cell, limit_cell};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Change a key's weight, cap, rate, pause or attributes; the others keep their values
+    /// Change a key's weight, caps, rate, pause or attributes; the others keep their values
     Set(SetArgs),
     /// Remove a key's settings
     Clear {
@@ -46,6 +46,9 @@ pub struct SetArgs {
     /// The most tasks running at once, or `none`
     #[arg(long, group = "setting", value_name = "N", value_parser = values::cap, allow_negative_numbers = true)]
     max_running: Option<OrNone<u32>>,
+    /// The most tasks of any one of the key's flows running at once, or `none`
+    #[arg(long, group = "setting", value_name = "N", value_parser = values::cap, allow_negative_numbers = true)]
+    flow_max_running: Option<OrNone<u32>>,
     /// The most starts per period, such as 10/s or 500/15m, or `none`
     #[arg(long, group = "setting", value_parser = values::rate, allow_hyphen_values = true)]
     rate: Option<OrNone<Rate>>,
@@ -61,20 +64,6 @@ pub struct SetArgs {
     /// Go back to the earlier values after this long
     #[arg(long = "for", value_name = "DURATION", value_parser = values::duration)]
     lasting: Option<Duration>,
-}
-
-#[derive(Subcommand)]
-pub enum QueueCommand {
-    /// Stop handing out a queue's tasks; running ones go on
-    Pause {
-        /// The queue
-        queue: String,
-    },
-    /// Hand out a queue's tasks again
-    Resume {
-        /// The queue
-        queue: String,
-    },
 }
 
 pub async fn run(command: Command, globals: &Globals) -> Result<()> {
@@ -101,17 +90,6 @@ pub async fn run(command: Command, globals: &Globals) -> Result<()> {
     }
 }
 
-pub async fn run_queue(command: QueueCommand, globals: &Globals) -> Result<()> {
-    let (queue, paused, verb) = match command {
-        QueueCommand::Pause { queue } => (queue, true, "Paused"),
-        QueueCommand::Resume { queue } => (queue, false, "Resumed"),
-    };
-    let admin = Admin::open(globals).await?;
-    let reply = admin.send(&PauseQueue { queue, paused }).await?;
-    let text = format!("{verb} the queue {}.", reply.queue);
-    globals.output.item(&reply, text)
-}
-
 impl SetArgs {
     fn request(self) -> SetKey {
         SetKey {
@@ -119,6 +97,7 @@ impl SetArgs {
             queue: self.queue,
             weight: self.weight,
             max_running: self.max_running.map(|cap| cap.0),
+            flow_max_running: self.flow_max_running.map(|cap| cap.0),
             rate: self.rate.map(|rate| rate.0),
             paused: (self.pause || self.resume).then_some(self.pause),
             attributes: self.attributes,
@@ -148,25 +127,20 @@ fn print(keys: &[KeySettings], output: Output) -> Result<()> {
         "QUEUE",
         "WEIGHT",
         "MAX RUNNING",
+        "PER FLOW",
         "RATE",
         "PAUSED",
         "UNTIL",
         "ATTRIBUTES",
     ];
     output.table(keys, headings, |key| {
-        let limit = |field: &str, value: String| {
-            if key.unlimited.iter().any(|lifted| lifted == field) {
-                "none".to_owned()
-            } else {
-                value
-            }
-        };
         [
             key.key.clone(),
             values::scope(key.queue.as_deref()),
             cell(key.weight),
-            limit("max_running", cell(key.max_running)),
-            limit("rate", cell(key.rate)),
+            limit_cell(key.max_running, "max_running", &key.unlimited),
+            limit_cell(key.flow_max_running, "flow_max_running", &key.unlimited),
+            limit_cell(key.rate, "rate", &key.unlimited),
             cell(key.paused.map(values::yes_or_no)),
             cell(key.expires_at.map(values::time)),
             cell(

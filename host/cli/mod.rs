@@ -12,6 +12,7 @@ mod events;
 mod exit;
 mod input;
 mod key;
+mod limits;
 mod logging;
 mod outcome;
 mod output;
@@ -96,13 +97,16 @@ enum Command {
     /// Set a tenant's weight, cap, rate or pause
     #[command(subcommand)]
     Key(key::Command),
-    /// Pause and resume queues
+    /// Pause a queue, or limit it over all tenants
     #[command(subcommand)]
-    Queue(key::QueueCommand),
+    Queue(limits::QueueCommand),
+    /// Pause a task type, or limit it over all tenants
+    #[command(subcommand)]
+    Type(limits::TypeCommand),
     /// Show and change what every host follows, such as retention
     #[command(subcommand)]
     Settings(settings::Command),
-    /// Set policies, keys and settings from one file, atomically
+    /// Set policies, keys, limits and settings from one file, atomically
     Apply(apply::ApplyArgs),
     /// Write, check and roll out scheduling policies
     #[command(subcommand)]
@@ -143,7 +147,8 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
         Command::Events(args) => events::run(args, globals).await,
         Command::Task(command) => task::run(command, globals).await,
         Command::Key(command) => key::run(command, globals).await,
-        Command::Queue(command) => key::run_queue(command, globals).await,
+        Command::Queue(command) => limits::run_queue(command, globals).await,
+        Command::Type(command) => limits::run_type(command, globals).await,
         Command::Settings(command) => settings::run(command, globals).await,
         Command::Apply(args) => apply::run(args, globals).await,
         Command::Policy(command) => policy::run(command, globals).await,

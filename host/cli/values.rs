@@ -42,6 +42,14 @@ pub fn cell(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
 }
 
+/// A cap or a rate, which is `none` where `unlimited` names its `field`.
+pub fn limit_cell(value: Option<impl Display>, field: &str, unlimited: &[String]) -> String {
+    match unlimited.iter().any(|lifted| lifted == field) {
+        true => "none".to_owned(),
+        false => cell(value),
+    }
+}
+
 pub fn time(time: Timestamp) -> String {
     time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
 }

@@ -4,21 +4,22 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::snapshot::Scope;
 use super::vet::Vetted;
-use super::{Deployment, bind, governors, settings, summarize};
+use super::{Deployment, bind, governors, limit_settings, settings, summarize};
 use crate::Result;
 use crate::model::text::short_digest;
 use crate::model::{
-    Binding, Change, DeploymentSetting, Invalid, KeyCase, KeyChange, KeySettings, Payload,
+    Binding, Change, DeploymentSetting, Invalid, KeyCase, KeyChange, KeySettings, LimitChange,
     PolicySource,
 };
 use crate::store::{LastingSettings, Tx};
 
-/// The policies, key settings and settings that a deployment should have.
+/// The policies, key settings, limits and settings that a deployment should have.
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Manifest {
     policies: Vec<PolicySource>,
     keys: Vec<KeyChange>,
+    limits: Vec<LimitChange>,
     settings: Vec<DeploymentSetting>,
     prune: bool,
 }
@@ -41,6 +42,12 @@ impl Manifest {
         self
     }
 
+    /// Adds a queue or a task type. Its lasting limits become exactly these; temporary ones stay on top.
+    pub fn limit(mut self, limit: LimitChange) -> Self {
+        self.limits.push(limit);
+        self
+    }
+
     /// Adds one of the deployment's settings. A later value for it replaces an earlier one.
     pub fn setting(mut self, setting: DeploymentSetting) -> Self {
         self.settings.retain(|old| old.name() != setting.name());
@@ -48,8 +55,8 @@ impl Manifest {
         self
     }
 
-    /// Also removes the bindings and lasting key settings that the manifest does not name. The
-    /// deployment's settings stay, since returning a retention to its default could delete history.
+    /// Also removes the bindings, lasting key settings and lasting limits that the manifest does not
+    /// name. The deployment's settings stay, since returning a retention to its default could delete history.
     pub fn prune(self, prune: bool) -> Self {
         Self { prune, ..self }
     }
@@ -100,6 +107,7 @@ impl Deployment {
         let mut changes = apply_policies(&mut tx, &policies, manifest.prune).await?;
         governors::check_bound(&mut tx, policies.iter().map(|policy| &policy.scope)).await?;
         changes.extend(apply_keys(&mut tx, &keys, manifest.prune).await?);
+        changes.extend(limit_settings::apply(&mut tx, &manifest.limits, manifest.prune).await?);
         for setting in &manifest.settings {
             changes.extend(settings::set(&mut tx, setting).await?);
         }
@@ -153,7 +161,7 @@ async fn apply_keys(tx: &mut Tx<'_>, keys: &[KeyChange], prune: bool) -> Result<
     let stored = summarize(layers);
     let mut unnamed: BTreeMap<_, _> = stored
         .iter()
-        .map(|key| ((key.queue.as_deref(), key.key.as_str()), describe_key(key)))
+        .map(|key| ((key.queue.as_deref(), key.key.as_str()), key.describe()))
         .collect();
     let (mut writes, mut changes) = (Vec::new(), Vec::new());
     let mut replace = |(queue, key), settings, from, to| {
@@ -171,12 +179,9 @@ async fn apply_keys(tx: &mut Tx<'_>, keys: &[KeyChange], prune: bool) -> Result<
         });
     };
     for change in keys {
-        let mut wanted = KeySettings::default();
-        for setting in &change.settings {
-            wanted.lay(setting);
-        }
+        let wanted = KeySettings::of(&change.settings);
         let name = (change.queue.as_deref(), change.key.as_str());
-        let (from, to) = (unnamed.remove(&name), Some(describe_key(&wanted)));
+        let (from, to) = (unnamed.remove(&name), Some(wanted.describe()));
         if from != to {
             replace(name, &change.settings[..], from, to);
         }
@@ -200,39 +205,4 @@ fn describe_binding(binding: &Binding) -> Option<String> {
         binding.name.as_deref()?,
         binding.config.as_json()
     ))
-}
-
-fn describe_key(key: &KeySettings) -> String {
-    let lifted = |field: &str| {
-        key.unlimited
-            .iter()
-            .any(|name| name == field)
-            .then(|| "none".to_owned())
-    };
-    let fields = [
-        ("weight", key.weight.map(|weight| weight.to_string())),
-        (
-            "max_running",
-            key.max_running
-                .map(|cap| cap.to_string())
-                .or_else(|| lifted("max_running")),
-        ),
-        (
-            "rate",
-            key.rate.map(String::from).or_else(|| lifted("rate")),
-        ),
-        ("paused", key.paused.map(|paused| paused.to_string())),
-        (
-            "attributes",
-            key.attributes
-                .as_ref()
-                .map(Payload::as_json)
-                .map(String::from),
-        ),
-    ];
-    let set: Vec<String> = fields
-        .into_iter()
-        .filter_map(|(name, value)| Some(format!("{name}={}", value?)))
-        .collect();
-    set.join(" ")
 }

@@ -1,12 +1,12 @@
-//! For operators: policies, settings, keys and pauses, and tasks that need a hand.
+//! For operators: policies, settings, keys, limits and pauses, and tasks that need a hand.
 
 use super::Engine;
 use crate::Result;
-use crate::deploy::{HOST_SILENCE, Manifest, summarize};
+use crate::deploy::{HOST_SILENCE, Manifest, list_limits, summarize};
 use crate::lifecycle::Action;
 use crate::model::{
     Binding, Change, DeploymentSetting, DeploymentSettings, HostPolicy, KeyChange, KeySettings,
-    PolicySlot, PolicySource, Selection, Task, names,
+    LimitChange, LimitSettings, LimitSubject, PolicySlot, PolicySource, Selection, Task, names,
 };
 use crate::store::Tx;
 
@@ -115,6 +115,33 @@ impl Engine {
         let layers = tx.layers(queue, None).await?;
         tx.commit().await?;
         Ok(summarize(layers))
+    }
+
+    /// Changes the limits of a queue or of a task type, from the very next claim on any host.
+    pub async fn set_limit(&self, change: &LimitChange) -> Result<LimitSettings> {
+        self.0.deployment.set_limit(change).await
+    }
+
+    /// Removes the cap and the rate of `queue`, or those that are set for each queue. Returns whether
+    /// there were any. A pause stays.
+    pub async fn clear_queue_limits(&self, queue: Option<&str>) -> Result<bool> {
+        let subject = LimitSubject::new(queue, None);
+        self.0.deployment.clear_limit(&subject).await
+    }
+
+    /// Removes what is set for a task type on `queue`, or what is set for it on each queue.
+    /// Returns whether there was anything.
+    pub async fn clear_type_limits(&self, task_type: &str, queue: Option<&str>) -> Result<bool> {
+        let subject = LimitSubject::new(queue, Some(task_type));
+        self.0.deployment.clear_limit(&subject).await
+    }
+
+    /// The queues and task types that have limits or are paused; with `queue`, only what bears on it.
+    pub async fn limit_settings(&self, queue: Option<&str>) -> Result<Vec<LimitSettings>> {
+        let mut tx = self.begin_reading(queue).await?;
+        let limits = list_limits(&mut tx, queue).await?;
+        tx.commit().await?;
+        Ok(limits)
     }
 
     /// Stops all claims on a queue. Enqueueing and running tasks go on.

@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 use super::names::EVERY_KEY;
 use super::{Bucket, KeySettings, Payload, Rate, Timestamp};
 
-/// One field of a key's controls. Its JSON form is what `key_settings` stores.
+/// One field of a key's controls, or of a limit. `key_settings` and `limit_settings` store its JSON.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Setting {
     Weight(u16),
     MaxRunning(Option<u32>),
+    FlowMaxRunning(Option<u32>),
     Rate(Option<Rate>),
     Paused(bool),
     Attributes(Payload),
@@ -24,10 +25,17 @@ impl Setting {
         match self {
             Self::Weight(_) => "weight",
             Self::MaxRunning(_) => "max_running",
+            Self::FlowMaxRunning(_) => "flow_max_running",
             Self::Rate(_) => "rate",
             Self::Paused(_) => "paused",
             Self::Attributes(_) => "attributes",
         }
+    }
+
+    /// Takes the place of the one of `settings` that is for the same field.
+    pub fn replace_in(self, settings: &mut Vec<Self>) {
+        settings.retain(|earlier| earlier.field() != self.field());
+        settings.push(self);
     }
 }
 

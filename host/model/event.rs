@@ -49,6 +49,10 @@ pub enum EventKind {
     SettingsChanged = 8,
     /// A key, a type or a queue with ready work has had no start for `max_stall`.
     KeyStalled,
+    /// An operator changed the limits of a queue or of a task type.
+    LimitsChanged,
+    /// A closed batch had no live member left, and its `then` task was enqueued.
+    BatchEnded,
     /// A kind that a later release wrote.
     // serde wants it last, and a cast must still give the number that it was released with.
     #[serde(other)]
@@ -68,6 +72,8 @@ impl EventKind {
             Self::PolicyQuarantined => "policy_quarantined",
             Self::SettingsChanged => "settings_changed",
             Self::KeyStalled => "key_stalled",
+            Self::LimitsChanged => "limits_changed",
+            Self::BatchEnded => "batch_ended",
             Self::Unknown => "unknown",
         }
     }

@@ -53,6 +53,12 @@ impl KeyChange {
         self.with(Setting::MaxRunning(cap.into()))
     }
 
+    /// The most tasks of any one of the key's flows leased at once: 1 to 1,000,000. `None` lifts
+    /// the cap, a default one too.
+    pub fn flow_max_running(self, cap: impl Into<Option<u32>>) -> Self {
+        self.with(Setting::FlowMaxRunning(cap.into()))
+    }
+
     /// The most starts per period. `None` lifts the rate, a default one too.
     pub fn rate(self, rate: impl Into<Option<Rate>>) -> Self {
         self.with(Setting::Rate(rate.into()))
@@ -85,9 +91,7 @@ impl KeyChange {
     }
 
     fn with(mut self, setting: Setting) -> Self {
-        self.settings
-            .retain(|earlier| earlier.field() != setting.field());
-        self.settings.push(setting);
+        setting.replace_in(&mut self.settings);
         self
     }
 
@@ -103,12 +107,14 @@ impl KeyChange {
         if self.settings.is_empty() {
             return Err(Invalid::new(
                 "key",
-                "name at least one of weight, max_running, rate, paused and attributes",
+                "name at least one of weight, max_running, flow_max_running, rate, paused and attributes",
             ));
         }
         self.settings.iter().try_for_each(|setting| match setting {
             Setting::Weight(weight) => Invalid::check_range("weight", names::WEIGHTS, *weight),
-            Setting::MaxRunning(Some(cap)) => Invalid::check_range("max_running", CAPS, *cap),
+            Setting::MaxRunning(Some(cap)) | Setting::FlowMaxRunning(Some(cap)) => {
+                Invalid::check_range(setting.field(), CAPS, *cap)
+            }
             Setting::Attributes(json) => json.check(
                 "attributes",
                 &Limits {
@@ -134,6 +140,8 @@ pub struct KeySettings {
     pub weight: Option<u16>,
     /// The most tasks leased at once.
     pub max_running: Option<u32>,
+    /// The most tasks of any one of the key's flows leased at once.
+    pub flow_max_running: Option<u32>,
     /// The most starts per period.
     #[cfg_attr(feature = "http", schema(value_type = Option<String>))]
     pub rate: Option<Rate>,
@@ -142,7 +150,7 @@ pub struct KeySettings {
     /// JSON that policies receive with the key.
     #[cfg_attr(feature = "http", schema(value_type = Value))]
     pub attributes: Option<Payload>,
-    /// Which of `max_running` and `rate` are lifted here, whatever the defaults say.
+    /// Which of `max_running`, `flow_max_running` and `rate` are lifted here, whatever the defaults say.
     pub unlimited: Vec<String>,
     /// When the first of these values gives way to an earlier one.
     #[cfg_attr(feature = "http", schema(value_type = Option<String>, format = DateTime))]
@@ -150,15 +158,54 @@ pub struct KeySettings {
 }
 
 impl KeySettings {
+    /// What `settings` come to, for no key in particular.
+    pub(crate) fn of(settings: &[Setting]) -> Self {
+        let mut laid = Self::default();
+        for setting in settings {
+            laid.lay(setting);
+        }
+        laid
+    }
+
+    /// The fields that are set, such as `weight=2 rate=none`. Equal settings give equal text.
+    pub(crate) fn describe(&self) -> String {
+        let fields = [
+            ("weight", self.weight.map(|weight| weight.to_string())),
+            ("max_running", self.max_running.map(|cap| cap.to_string())),
+            (
+                "flow_max_running",
+                self.flow_max_running.map(|cap| cap.to_string()),
+            ),
+            ("rate", self.rate.map(String::from)),
+            ("paused", self.paused.map(|paused| paused.to_string())),
+            (
+                "attributes",
+                self.attributes
+                    .as_ref()
+                    .map(|json| json.as_json().to_owned()),
+            ),
+        ];
+        let set = fields.into_iter().filter_map(|(field, value)| {
+            let is_lifted = self.unlimited.iter().any(|lifted| lifted == field);
+            let value = value.or_else(|| is_lifted.then(|| "none".to_owned()))?;
+            Some(format!("{field}={value}"))
+        });
+        set.collect::<Vec<_>>().join(" ")
+    }
+
     /// Lays `setting` over what is here.
     pub(crate) fn lay(&mut self, setting: &Setting) {
         self.unlimited.retain(|field| field != setting.field());
-        if matches!(setting, Setting::MaxRunning(None) | Setting::Rate(None)) {
+        if matches!(
+            setting,
+            Setting::MaxRunning(None) | Setting::FlowMaxRunning(None) | Setting::Rate(None)
+        ) {
             self.unlimited.push(setting.field().into());
         }
         match setting {
             Setting::Weight(weight) => self.weight = Some(*weight),
             Setting::MaxRunning(cap) => self.max_running = *cap,
+            Setting::FlowMaxRunning(cap) => self.flow_max_running = *cap,
             Setting::Rate(rate) => self.rate = *rate,
             Setting::Paused(paused) => self.paused = Some(*paused),
             Setting::Attributes(json) => self.attributes = Some(json.clone()),

@@ -13,6 +13,7 @@ mod hold;
 mod invalid;
 mod key_case;
 mod keys;
+mod limit_settings;
 mod limits;
 pub(crate) mod names;
 mod new_task;
@@ -42,6 +43,8 @@ pub use key_case::KeyCase;
 #[cfg(feature = "http")]
 pub(crate) use keys::CAPS;
 pub use keys::{KeyChange, KeySettings};
+pub(crate) use limit_settings::LimitSubject;
+pub use limit_settings::{LimitChange, LimitSettings};
 pub use limits::Limits;
 pub(crate) use limits::REPLY_BYTES;
 pub(crate) use names::EVERY_KEY;

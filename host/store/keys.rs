@@ -105,13 +105,13 @@ impl Tx<'_> {
     }
 }
 
-fn to_json<'a>(settings: impl IntoIterator<Item = &'a Setting>) -> Result<Vec<String>> {
+pub(super) fn to_json<'a>(settings: impl IntoIterator<Item = &'a Setting>) -> Result<Vec<String>> {
     let encode =
         |setting| serde_json::to_string(setting).map_err(|error| sqlx::Error::Encode(error.into()));
     settings.into_iter().map(encode).collect()
 }
 
-fn lasting_first(mut layers: Vec<Layer>) -> Vec<Layer> {
+pub(super) fn lasting_first(mut layers: Vec<Layer>) -> Vec<Layer> {
     layers.sort_by_key(|layer| layer.expires_at.is_some());
     layers
 }
@@ -137,7 +137,7 @@ pub(super) fn layers(row: &PgRow) -> Result<Vec<Layer>> {
     Ok(lasting_first(known.collect()))
 }
 
-fn layer(row: &PgRow) -> Result<Option<Layer>> {
+pub(super) fn layer(row: &PgRow) -> Result<Option<Layer>> {
     let Ok(setting) = serde_json::from_str(row.try_get("setting")?) else {
         return Ok(None);
     };

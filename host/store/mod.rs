@@ -42,6 +42,7 @@ pub(crate) mod flows;
 mod governors;
 mod keys;
 mod leases;
+mod limit_settings;
 mod locks;
 mod migrate;
 mod notices;

@@ -8,6 +8,7 @@ mod demo;
 mod enqueue;
 mod governors;
 mod lifecycle;
+mod limits;
 mod policy_tools;
 mod rollout;
 mod settings;

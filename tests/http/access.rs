@@ -35,6 +35,14 @@ async fn each_token_opens_only_its_routes() {
         (Method::POST, "/v1/tasks/1/release", [401, 400, 400]),
         (Method::PUT, KEY, [401, 403, 400]),
         (Method::DELETE, KEY, [401, 403, 200]),
+        (Method::GET, "/v1/limits", [401, 403, 200]),
+        (Method::PUT, "/v1/queues/default", [401, 403, 400]),
+        (Method::PUT, "/v1/queues/default/types/t", [401, 403, 400]),
+        (
+            Method::DELETE,
+            "/v1/queues/default/types/t",
+            [401, 403, 200],
+        ),
         (Method::GET, "", [401, 403, 200]),
     ] {
         assert_eq!(

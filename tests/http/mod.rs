@@ -6,6 +6,7 @@ mod connections;
 mod dashboard;
 mod failover;
 mod health;
+mod limits;
 mod metrics;
 mod outage;
 mod polling;

@@ -34,6 +34,10 @@ struct KeyRequest {
     #[serde(default)]
     #[schema(value_type = Option<u32>, minimum = 1, maximum = 1_000_000)]
     max_running: Field,
+    /// The most tasks of any one of the key's flows leased at once. `null` lifts the cap.
+    #[serde(default)]
+    #[schema(value_type = Option<u32>, minimum = 1, maximum = 1_000_000)]
+    flow_max_running: Field,
     /// The most starts per period. `null` lifts the rate.
     #[serde(default)]
     #[schema(value_type = Option<String>, example = "10/s")]
@@ -56,12 +60,14 @@ impl KeyRequest {
     fn read(self, KeyPath { queue, key }: KeyPath) -> Result<SetKey, Invalid> {
         let weight = self.weight.whole("weight", names::WEIGHTS)?;
         let cap = self.max_running.whole("max_running", CAPS)?;
+        let flow_cap = self.flow_max_running.whole("flow_max_running", CAPS)?;
         let rate = self.rate.any_text().map(|rate| rate.parse()).transpose()?;
         Ok(SetKey {
             key,
             queue: Some(queue),
             weight,
             max_running: self.max_running.sent().and(Some(cap)),
+            flow_max_running: self.flow_max_running.sent().and(Some(flow_cap)),
             rate: self.rate.sent().and(Some(rate)),
             paused: self.paused.flag("paused")?,
             attributes: self.attributes.sent().map(Payload::from_json).transpose()?,

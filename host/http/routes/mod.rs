@@ -3,6 +3,7 @@
 mod claims;
 mod inspect;
 mod keys;
+mod limits;
 mod outcomes;
 mod service;
 mod tasks;
@@ -62,7 +63,11 @@ fn documented() -> [(Audience, OpenApiRouter<Arc<Server>>); 3] {
         .routes(routes!(inspect::fairness))
         .routes(routes!(inspect::events))
         .routes(routes!(service::metrics));
-    let admin = OpenApiRouter::default().routes(routes!(keys::set, keys::clear));
+    let admin = OpenApiRouter::default()
+        .routes(routes!(keys::set, keys::clear))
+        .routes(routes!(limits::list))
+        .routes(routes!(limits::set_queue))
+        .routes(routes!(limits::set_type, limits::clear_type));
     [
         (Audience::Anyone, open),
         (Audience::Workers, work),

@@ -1,0 +1,48 @@
+//! How requests spell the values that several of them have.
+
+use serde::{Deserialize, Deserializer};
+
+use crate::model::Invalid;
+
+/// Where `*` stands for every key, people expect it to stand for every queue too.
+pub(super) fn one_queue(queue: &Option<String>) -> Option<String> {
+    queue.clone().filter(|name| name != "*")
+}
+
+/// Tells a field that is `null` from one that was left out.
+pub(super) fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    field: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(field).map(Some)
+}
+
+/// A duration as users write it, such as `"2h"`.
+pub(super) mod duration_text {
+    use std::time::Duration;
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+    use crate::model::parse_duration;
+
+    pub fn serialize<S: Serializer>(span: &Option<Duration>, out: S) -> Result<S::Ok, S::Error> {
+        span.map(|span| humantime::format_duration(span).to_string())
+            .serialize(out)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Duration>, D::Error> {
+        let text = Option::<String>::deserialize(field)?;
+        let span = text.map(|text| parse_duration("for", &text));
+        span.transpose().map_err(de::Error::custom)
+    }
+}
+
+/// A JSON pair, because a queue's name may hold any separator.
+pub(super) fn pair_cursor((queue, name): (&str, &str)) -> String {
+    serde_json::json!([queue, name]).to_string()
+}
+
+pub(super) fn read_pair_cursor(cursor: &str) -> Result<(String, String), Invalid> {
+    let pair = serde_json::from_str::<(String, String)>(cursor).ok();
+    pair.filter(|(queue, name)| !queue.contains('\0') && !name.contains('\0'))
+        .ok_or_else(|| Invalid::expected("after", "the `after` of the previous page", cursor))
+}
