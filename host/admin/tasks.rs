@@ -75,11 +75,18 @@ pub struct ListTasks {
     pub state: Option<TaskState>,
     /// Only tasks with this fairness key; `__default__` for those without one.
     pub key: Option<String>,
+    /// Only tasks of this type.
+    #[serde(rename = "type")]
+    pub task_type: Option<String>,
+    /// Only tasks of this flow.
+    pub flow: Option<String>,
+    /// Only members of this batch.
+    pub batch: Option<i64>,
     /// Only parked tasks whose reason contains this text.
     pub reason: Option<String>,
     /// Only tasks with a greater id.
     pub after: Option<i64>,
-    /// The most tasks in a page, which also ends at 64 MiB of payloads. Default: 100.
+    /// The most tasks in a page, which also ends at 64 MiB of their JSON. Default: 100.
     pub limit: Option<u32>,
 }
 
@@ -98,9 +105,12 @@ impl ListTasks {
         let selection = Selection {
             queue: self.queue.clone(),
             state: self.state,
+            task_type: self.task_type.clone(),
+            batch: self.batch,
             reason: self.reason.clone(),
             ..Selection::all()
         };
+        let selection = self.flow.iter().fold(selection, Selection::flow);
         self.key.iter().fold(selection, Selection::key)
     }
 }

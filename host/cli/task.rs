@@ -7,12 +7,12 @@ use clap::{Args, Subcommand};
 use turnwise::admin::{
     CancelTasks, ChangedTasks, ExplainTask, ListTasks, Paged, RedriveTasks, ShowTask, TaskChange,
 };
-use turnwise::{Task, TaskState};
+use turnwise::{Payload, Task, TaskState};
 
 use super::Globals;
 use super::admin::Admin;
 use super::output::{Closed, Listing, Output, json_line};
-use super::values::{cell, excerpt, time};
+use super::values::{cell, excerpt, time, yes_or_no};
 
 /// Tasks are fetched this many at a time, which bounds the memory that their payloads take.
 const PAGE: u32 = 500;
@@ -51,6 +51,15 @@ pub struct Filter {
     /// Only tasks with this fairness key; __default__ for those without one
     #[arg(long)]
     key: Option<String>,
+    /// Only tasks of this type
+    #[arg(long = "type", value_name = "TYPE")]
+    task_type: Option<String>,
+    /// Only tasks of this flow
+    #[arg(long)]
+    flow: Option<String>,
+    /// Only members of this batch
+    #[arg(long, value_name = "ID")]
+    batch: Option<i64>,
     /// Only parked tasks whose reason contains this text
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
@@ -97,6 +106,9 @@ impl Filter {
             queue: self.queue,
             state: self.state,
             key: self.key,
+            task_type: self.task_type,
+            flow: self.flow,
+            batch: self.batch,
             reason: self.reason,
             after: None,
             limit: Some(PAGE),
@@ -108,6 +120,7 @@ fn show(task: &Task, output: Output) -> Result<()> {
     if output.json {
         return json_line(task);
     }
+    let json = |value: &Option<Payload>| cell(value.as_ref().map(Payload::as_json));
     let fields = [
         ("id", task.id.to_string()),
         ("state", task.state.to_string()),
@@ -121,17 +134,30 @@ fn show(task: &Task, output: Output) -> Result<()> {
             cell(Some(task.requires.join(", ")).filter(|names| !names.is_empty())),
         ),
         ("unique_key", cell(task.unique_key.as_ref())),
+        ("behind", cell(task.behind)),
         ("parent", cell(task.parent)),
+        ("flow", cell(task.flow.as_ref())),
+        ("ordered", yes_or_no(task.ordered).to_owned()),
+        ("batch", cell(task.batch)),
         ("enqueued_at", time(task.enqueued_at)),
         ("available_at", time(task.available_at)),
         ("deadline", cell(task.deadline.map(time))),
         ("attempts", task.attempts.to_string()),
+        ("max_attempts", cell(task.max_attempts)),
+        (
+            "timeout",
+            cell(task.timeout.map(humantime::format_duration)),
+        ),
         ("execution_id", cell(task.execution_id)),
         ("lease_expires_at", cell(task.lease_expires_at.map(time))),
         ("retry_at", cell(task.retry_at.map(time))),
         ("reason", cell(task.reason.as_ref())),
         ("last_error", cell(task.last_error.as_ref())),
+        ("error_kind", cell(task.error_kind.as_ref())),
+        ("metadata", json(&task.metadata)),
         ("payload", task.payload.as_json().to_owned()),
+        ("progress", json(&task.progress)),
+        ("result", json(&task.result)),
     ];
     fields
         .iter()

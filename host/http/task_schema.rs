@@ -52,6 +52,12 @@ fn describe(field: &TaskField) -> Schema {
             .minimum(Some(least))
             .maximum(Some(most)),
         Values::Json => described().schema_type(SchemaType::AnyValue),
+        Values::Object => of(Type::Object),
+        Values::Flag => of(Type::Boolean),
+        Values::Choice(words) => {
+            let words = words.iter().copied().map(Some).chain([None]);
+            of(Type::String).enum_values(Some(words))
+        }
         Values::Names(most) => {
             let list = ArrayBuilder::new()
                 .schema_type(types(Type::Array))

@@ -1,13 +1,16 @@
-/// The payloads that one claim or one page of a list returns. It returns one task, however large.
+/// The JSON of the tasks that one claim or one page of a list returns. It returns one task, however large.
 pub(crate) const REPLY_BYTES: u64 = 64 << 20;
+
+/// A task's metadata, and its progress.
+pub(super) const NOTE_BYTES: usize = 8 << 10;
 
 /// The sizes past which input is refused. Start from [`Limits::default`] and change fields.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
-    /// The largest payload: 1 MiB.
+    /// The largest payload or result: 1 MiB.
     pub payload_bytes: usize,
-    /// The deepest nesting of a payload: 128 levels.
+    /// The deepest nesting of a payload or a result: 128 levels.
     pub payload_depth: usize,
     /// The most tasks in one claim: 1,000.
     pub claim_tasks: u32,

@@ -7,6 +7,7 @@ use super::whole::without_zero_fraction;
 
 pub(crate) const PRIORITIES: RangeInclusive<u8> = 0..=9;
 pub(crate) const WEIGHTS: RangeInclusive<u16> = 1..=1000;
+pub(super) const ATTEMPT_LIMITS: RangeInclusive<u32> = 1..=i32::MAX as u32;
 
 /// In key settings, the key that stands for every key.
 pub(crate) const EVERY_KEY: &str = "*";
@@ -39,7 +40,7 @@ pub(crate) fn check_text(field: &str, text: &str, max_characters: usize) -> Resu
     Ok(())
 }
 
-/// Checks a trimmed fairness key.
+/// Checks a trimmed fairness key or flow.
 pub(crate) fn check_key(field: &str, key: &str) -> Result<(), Invalid> {
     if !(1..=MAX_KEY_BYTES).contains(&key.len()) || key.contains(char::is_control) {
         let allowed = format_args!("1 to {MAX_KEY_BYTES} bytes of text without control characters");

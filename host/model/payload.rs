@@ -1,6 +1,7 @@
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
+use super::limits::NOTE_BYTES;
 use super::{Invalid, Limits};
 
 /// A task's JSON, with every digit and escape as given. The default is `null`.
@@ -42,14 +43,7 @@ impl Payload {
     }
 
     pub(crate) fn check(&self, field: &str, limits: &Limits) -> Result<(), Invalid> {
-        let bytes = self.as_json().len();
-        if bytes > limits.payload_bytes {
-            return Err(Invalid::expected(
-                field,
-                format_args!("at most {} bytes", limits.payload_bytes),
-                bytes,
-            ));
-        }
+        self.check_size(field, limits.payload_bytes)?;
         let depth = self.depth();
         if depth > limits.payload_depth {
             return Err(Invalid::expected(
@@ -59,6 +53,23 @@ impl Payload {
             ));
         }
         Ok(())
+    }
+
+    /// Checks metadata or progress, which are small since every claim and list carries them.
+    pub(crate) fn check_note(&self, field: &str, limits: &Limits) -> Result<(), Invalid> {
+        self.check_size(field, NOTE_BYTES)?;
+        self.check(field, limits)
+    }
+
+    fn check_size(&self, field: &str, most: usize) -> Result<(), Invalid> {
+        match self.as_json().len() {
+            bytes if bytes <= most => Ok(()),
+            bytes => Err(Invalid::expected(
+                field,
+                format_args!("at most {most} bytes"),
+                bytes,
+            )),
+        }
     }
 
     fn depth(&self) -> usize {
@@ -89,6 +100,8 @@ impl PartialEq for Payload {
         self.as_json() == other.as_json()
     }
 }
+
+impl Eq for Payload {}
 
 impl<'de> Deserialize<'de> for Payload {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

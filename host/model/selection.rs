@@ -8,6 +8,9 @@ pub struct Selection {
     pub(crate) queue: Option<String>,
     pub(crate) state: Option<TaskState>,
     pub(crate) key: Option<GivenKey>,
+    pub(crate) task_type: Option<String>,
+    pub(crate) flow: Option<String>,
+    pub(crate) batch: Option<i64>,
     pub(crate) reason: Option<String>,
     pub(crate) after: i64,
     /// The highest id that a cancel or a redrive goes on to, once it has begun.
@@ -53,6 +56,30 @@ impl Selection {
         }
     }
 
+    /// Only tasks of this type.
+    pub fn task_type(self, task_type: impl Into<String>) -> Self {
+        Self {
+            task_type: Some(task_type.into()),
+            ..self
+        }
+    }
+
+    /// Only tasks of this flow, under whichever key.
+    pub fn flow(self, flow: impl AsRef<str>) -> Self {
+        Self {
+            flow: Some(flow.as_ref().trim_ascii().into()),
+            ..self
+        }
+    }
+
+    /// Only members of this batch.
+    pub fn batch(self, id: i64) -> Self {
+        Self {
+            batch: Some(id),
+            ..self
+        }
+    }
+
     /// Only parked tasks whose reason contains this text.
     pub fn reason(self, reason: impl Into<String>) -> Self {
         Self {
@@ -87,6 +114,12 @@ impl Selection {
         self.key
             .iter()
             .try_for_each(|key| names::check_key("key", key.as_str()))?;
+        self.task_type
+            .iter()
+            .try_for_each(|name| names::check_name("type", name))?;
+        self.flow
+            .iter()
+            .try_for_each(|flow| names::check_key("flow", flow))?;
         self.reason
             .iter()
             .try_for_each(|reason| names::check_text("reason", reason, 8192))

@@ -1,5 +1,6 @@
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -58,6 +59,32 @@ pub struct Task {
     pub reason: Option<String>,
     /// The text of its latest failure.
     pub last_error: Option<String>,
+    /// The kind of its latest failure, if that had one.
+    pub error_kind: Option<String>,
+    /// The part of its key that it belongs to: a user, an endpoint or a document.
+    pub flow: Option<String>,
+    /// Whether it waits for the earlier ordered tasks of its queue, key and flow.
+    #[serde(default)]
+    pub ordered: bool,
+    /// The batch that it is a member of.
+    pub batch: Option<i64>,
+    /// The task with the same unique key that must end before this one starts.
+    pub behind: Option<i64>,
+    /// It is parked when this many attempts have failed.
+    pub max_attempts: Option<u32>,
+    /// How long after its claim an execution is failed.
+    #[serde(default, with = "duration_text")]
+    #[cfg_attr(feature = "http", schema(value_type = Option<String>, example = "30s"))]
+    pub timeout: Option<Duration>,
+    /// The JSON object that it was enqueued with, beside the payload.
+    #[cfg_attr(feature = "http", schema(value_type = Option<Object>))]
+    pub metadata: Option<Payload>,
+    /// What a heartbeat last said of the work, in this execution or an earlier one.
+    #[cfg_attr(feature = "http", schema(value_type = Option<Value>))]
+    pub progress: Option<Payload>,
+    /// What its worker completed it with.
+    #[cfg_attr(feature = "http", schema(value_type = Option<Value>))]
+    pub result: Option<Payload>,
 }
 
 impl Task {
@@ -69,6 +96,27 @@ impl Task {
     /// The fairness key, or `__default__` for a task without one.
     pub fn class(&self) -> &str {
         self.fairness_key.as_deref().unwrap_or(DEFAULT_CLASS)
+    }
+}
+
+/// A duration in JSON, as users write one.
+mod duration_text {
+    use std::time::Duration;
+
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::model::parse_duration;
+
+    pub fn serialize<S: Serializer>(span: &Option<Duration>, to: S) -> Result<S::Ok, S::Error> {
+        span.map(|span| humantime::format_duration(span).to_string())
+            .serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+        let text = Option::<String>::deserialize(from)?;
+        let span = text.map(|text| parse_duration("timeout", &text));
+        span.transpose().map_err(D::Error::custom)
     }
 }
 

@@ -3,9 +3,9 @@
 use sqlx::{PgConnection, Postgres, Row, Transaction};
 
 use super::rows::column;
-use super::{Statement, Store, Tx, sql};
+use super::{Query, Statement, Store, Tx, sql};
 use crate::model::duration::interval;
-use crate::model::{Enqueued, GivenKey, Invalid, NewTask};
+use crate::model::{Enqueued, GivenKey, Invalid, NewTask, OnDuplicate, Payload};
 use crate::{Error, Result};
 
 /// One statement's share of a batch, which bounds the memory that Postgres needs for it.
@@ -59,50 +59,15 @@ impl Store {
             [_] => sql!("enqueue/one"),
             _ => sql!("enqueue/many"),
         };
-        let weight = |task: &NewTask| task.fairness_weight.map(|weight| weight as i16);
-        let requires =
-            |task: &NewTask| (!task.requires.is_empty()).then(|| task.requires.join(","));
-        let query = query
-            .bind("queues", column(tasks, |task| task.queue.as_str()))
-            .bind("types", column(tasks, |task| task.task_type.as_str()))
-            .bind("payloads", column(tasks, |task| task.payload.as_json()))
-            .bind(
-                "priorities",
-                sparse(tasks, |task| task.priority.map(i16::from)),
-            )
-            .bind(
-                "keys",
-                sparse(tasks, |task| {
-                    task.fairness_key.as_ref().map(GivenKey::as_str)
-                }),
-            )
-            .bind("weights", sparse(tasks, weight))
-            .bind("requirements", sparse(tasks, requires))
-            .bind("available_ats", sparse(tasks, |task| task.available_at))
-            .bind("delays", sparse(tasks, |task| task.delay.map(interval)))
-            .bind("deadlines", sparse(tasks, |task| task.deadline))
-            .bind(
-                "expiries",
-                sparse(tasks, |task| task.expires_in.map(interval)),
-            )
-            .bind(
-                "unique_keys",
-                sparse(tasks, |task| task.unique_key.as_deref()),
-            )
-            .bind("parents", sparse(tasks, |task| task.parent));
-        let row = query.build(self)?.fetch_one(connection).await?;
+        let query = bind_fields(query, tasks).build(self)?;
+        let row = query.fetch_one(connection).await?;
 
         // Postgres counts places from 1.
-        if let Some(place) = row.try_get::<Option<i32>, _>("orphan")? {
+        if let Some(place) = row.try_get::<Option<i32>, _>("refused")? {
             let index = place as usize - 1;
-            let parent = tasks[index].parent.unwrap_or_default();
             return Err(Error::InvalidTask {
                 index: offset + index,
-                invalid: Invalid::expected(
-                    "parent",
-                    "the id of a task that is still stored",
-                    parent,
-                ),
+                invalid: refusal(&tasks[index], row.try_get("refused_field")?),
             });
         }
         let ids: Vec<i64> = row.try_get("ids")?;
@@ -114,6 +79,60 @@ impl Store {
         });
         Ok(enqueued.collect())
     }
+}
+
+fn bind_fields(query: Query, tasks: &[NewTask]) -> Query {
+    let keys = sparse(tasks, |task| {
+        task.fairness_key.as_ref().map(GivenKey::as_str)
+    });
+    let weights = sparse(tasks, |task| {
+        task.fairness_weight.map(|weight| weight as i16)
+    });
+    let requirements = sparse(tasks, |task| {
+        (!task.requires.is_empty()).then(|| task.requires.join(","))
+    });
+    let priorities = sparse(tasks, |task| task.priority.map(i16::from));
+    let expiries = sparse(tasks, |task| task.expires_in.map(interval));
+    let unique_keys = sparse(tasks, |task| task.unique_key.as_deref());
+    let unique_fors = sparse(tasks, |task| task.unique_for.map(interval));
+    let ordereds = sparse(tasks, |task| task.ordered.then_some(true));
+    let metadatas = sparse(tasks, |task| task.metadata.as_ref().map(Payload::as_json));
+    let attempt_limits = sparse(tasks, |task| task.max_attempts.map(|most| most as i32));
+    let replaces = sparse(tasks, |task| {
+        (task.on_duplicate == OnDuplicate::Replace).then_some(true)
+    });
+    query
+        .bind("queues", column(tasks, |task| task.queue.as_str()))
+        .bind("types", column(tasks, |task| task.task_type.as_str()))
+        .bind("payloads", column(tasks, |task| task.payload.as_json()))
+        .bind("priorities", priorities)
+        .bind("keys", keys)
+        .bind("weights", weights)
+        .bind("requirements", requirements)
+        .bind("available_ats", sparse(tasks, |task| task.available_at))
+        .bind("delays", sparse(tasks, |task| task.delay.map(interval)))
+        .bind("deadlines", sparse(tasks, |task| task.deadline))
+        .bind("expiries", expiries)
+        .bind("unique_keys", unique_keys)
+        .bind("parents", sparse(tasks, |task| task.parent))
+        .bind("flows", sparse(tasks, |task| task.flow.as_deref()))
+        .bind("ordereds", ordereds)
+        .bind("batches", sparse(tasks, |task| task.batch))
+        .bind("metadatas", metadatas)
+        .bind("attempt_limits", attempt_limits)
+        .bind("timeouts", sparse(tasks, |task| task.timeout.map(interval)))
+        .bind("replaces", replaces)
+        .bind("unique_fors", unique_fors)
+}
+
+/// What is wrong with the `field` of `task` that only the database could check.
+fn refusal(task: &NewTask, field: &str) -> Invalid {
+    let (allowed, id) = match field {
+        "parent" => ("the id of a task that is still stored", task.parent),
+        "batch" => ("the id of an open batch", task.batch),
+        _ => return Invalid::new(field, "was refused by the database"),
+    };
+    Invalid::expected(field, allowed, id.unwrap_or_default())
 }
 
 /// A column, or null in its place if no task sets the field.
@@ -131,7 +150,7 @@ fn chunk_length(tasks: &[NewTask]) -> usize {
     let mut bytes = 0;
     let fits = |task: &&NewTask| {
         let room = bytes < CHUNK_BYTES;
-        bytes += task.payload.as_json().len();
+        bytes += task.json_bytes();
         room
     };
     tasks.iter().take(CHUNK_TASKS).take_while(fits).count()

@@ -8,7 +8,7 @@ use crate::model::{Selection, TaskState};
 
 impl Tx<'_> {
     /// The first `limit` selected tasks that are in one of `states` and have an id up to `through`:
-    /// the id of each, and the bytes of its payload and error.
+    /// the id of each, and the bytes of its JSON and its error.
     pub async fn page(
         &mut self,
         selection: &Selection,
@@ -24,6 +24,9 @@ impl Tx<'_> {
             .bind("ids", &selection.ids)
             .bind("queue", &selection.queue)
             .bind("key", key)
+            .bind("type", &selection.task_type)
+            .bind("flow", &selection.flow)
+            .bind("batch", selection.batch)
             .bind("reason", &selection.reason)
             .bind("limit", i64::from(limit));
         self.all(query, |row| Ok((row.try_get("id")?, count(row, "bytes")?)))

@@ -3,11 +3,13 @@
 //! A statement reads many tenants' tasks at once, so no value that a column can hold may fail it,
 //! not even one that was written by hand.
 
+use std::time::Duration;
+
 use sqlx::postgres::PgRow;
 use sqlx::{Decode, Postgres, Row, ValueRef};
 
 use super::Result;
-use super::rows::variant;
+use super::rows::{or_default, variant};
 use crate::model::{Payload, Task, TaskState, Timestamp};
 
 /// The columns in `sql/task_columns.sql`: a task, and what only the host needs to know of it.
@@ -17,6 +19,8 @@ pub(crate) struct TaskRow {
     /// How its latest execution ended, as in [`Ending::as_str`](super::Ending::as_str).
     pub outcome: Option<String>,
     pub first_failed_at: Option<Timestamp>,
+    /// Its lease can get no longer, because of its `timeout`.
+    pub lease_ends_at_timeout: bool,
 }
 
 impl TaskRow {
@@ -25,7 +29,15 @@ impl TaskRow {
             task: Self::read_task(row)?,
             outcome: row.try_get("outcome")?,
             first_failed_at: row.try_get("first_failed_at")?,
+            lease_ends_at_timeout: or_default(row, "lease_ends_at_timeout")?,
         })
+    }
+
+    /// For a statement that may find a finished task, and so selects `result` too.
+    pub(super) fn read_with_result(row: &PgRow) -> Result<Self> {
+        let mut read = Self::read(row)?;
+        read.task.result = optional_json(row, "result")?;
+        Ok(read)
     }
 
     pub(super) fn read_task(row: &PgRow) -> Result<Task> {
@@ -50,6 +62,20 @@ impl TaskRow {
             retry_at: time(row, "retry_at")?,
             reason: row.try_get("reason")?,
             last_error: row.try_get("last_error")?,
+            error_kind: row.try_get("error_kind")?,
+            flow: row.try_get("flow")?,
+            ordered: row.try_get("ordered")?,
+            batch: row.try_get("batch")?,
+            behind: row.try_get("behind")?,
+            max_attempts: row
+                .try_get::<Option<i32>, _>("max_attempts")?
+                .map(|most| most.max(0) as u32),
+            timeout: row
+                .try_get::<Option<i64>, _>("timeout_us")?
+                .map(|micros| Duration::from_micros(micros.max(0) as u64)),
+            metadata: optional_json(row, "metadata")?,
+            progress: optional_json(row, "progress")?,
+            result: None,
         })
     }
 }
@@ -59,6 +85,11 @@ fn payload(text: &str) -> Result<Payload> {
     Payload::from_json(text)
         .or_else(|_| Payload::new(text))
         .map_err(|error| sqlx::Error::Decode(error.into()))
+}
+
+fn optional_json(row: &PgRow, column: &str) -> Result<Option<Payload>> {
+    let text: Option<&str> = row.try_get(column)?;
+    text.map(payload).transpose()
 }
 
 /// Reads `infinity` and `-infinity`, which sqlx cannot, as the years 9999 and 1.

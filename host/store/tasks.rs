@@ -21,8 +21,11 @@ impl Tx<'_> {
 
     /// The stored ones among `ids`, live or finished.
     pub async fn find(&mut self, ids: &[i64]) -> Result<Vec<TaskRow>> {
-        self.all(sql!("tasks/find").bind("ids", ids), TaskRow::read)
-            .await
+        self.all(
+            sql!("tasks/find").bind("ids", ids),
+            TaskRow::read_with_result,
+        )
+        .await
     }
 
     /// The highest id that was ever handed out.
@@ -30,7 +33,7 @@ impl Tx<'_> {
         self.one(sql!("tasks/last_id")).await?.try_get("id")
     }
 
-    /// The selected tasks by id, as many as have payloads of `max_bytes` together and always one.
+    /// The selected tasks by id, as many as have JSON of `max_bytes` together and always one.
     /// Also says whether that bound left any out.
     pub async fn list(
         &mut self,
@@ -46,13 +49,21 @@ impl Tx<'_> {
             .bind("ids", &selection.ids)
             .bind("queue", &selection.queue)
             .bind("key", key)
+            .bind("type", &selection.task_type)
+            .bind("flow", &selection.flow)
+            .bind("batch", selection.batch)
             .bind("state", selection.state.map(TaskState::as_str))
             .bind("reason", &selection.reason)
             .bind("limit", selection.limit.map(i64::from))
             .bind("live", wants_finished != Some(true))
             .bind("finished", wants_finished != Some(false))
             .bind("max_bytes", max_bytes);
-        let read = |row: &PgRow| Ok((TaskRow::read_task(row)?, row.try_get("is_followed")?));
+        let read = |row: &PgRow| {
+            Ok((
+                TaskRow::read_with_result(row)?.task,
+                row.try_get("is_followed")?,
+            ))
+        };
         let rows: Vec<(Task, bool)> = self.all(query, read).await?;
         let is_cut = rows.last().is_some_and(|(_, is_followed)| *is_followed);
         Ok((rows.into_iter().map(|(task, _)| task).collect(), is_cut))

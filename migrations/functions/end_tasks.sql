@@ -2,13 +2,14 @@
 --
 -- `end_state` is `done` or `cancelled`. With `execution_ids`, a task ends only while it is leased to the
 -- execution at the same place; with null, in whichever state it is. `costs`, if any are given, are in
--- the same order too. `keep` is whether finished tasks are retained. With `skip_locked`, a task that another
--- transaction holds is left alone, not waited for.
+-- the same order too. `results` has the JSON text of each result under its execution's id. `keep` is whether
+-- finished tasks are retained. With `skip_locked`, a task that another transaction holds is left alone, not
+-- waited for.
 --
 -- Returns the places in `ids`, from 1, of those that did not end.
 -- It may run in the application's transaction, so the planner settings are its own and end with the call.
 CREATE OR REPLACE FUNCTION turnwise.end_tasks(
-    ids bigint[], execution_ids uuid[], costs bigint[], end_state text, keep boolean, skip_locked boolean
+    ids bigint[], execution_ids uuid[], costs bigint[], end_state text, keep boolean, skip_locked boolean, results jsonb = NULL
 ) RETURNS integer[]
 LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan
@@ -65,11 +66,14 @@ BEGIN
         INSERT INTO turnwise.finished (
             id, finished_at, enqueued_at, available_at, deadline, started_at, parent, execution_id, attempts,
             priority, fairness_weight, state, queue, type, fairness_key, requires, unique_key,
-            outcome, last_error, payload, cost, flow, ordered
+            outcome, last_error, payload, cost, flow, ordered,
+            batch, timeout, max_attempts, last_logged, metadata, progress, error_kind, result
         )
         SELECT id, moment, enqueued_at, available_at, deadline, leased_at, parent, execution_id, attempts,
                priority, fairness_weight, end_state, queue, type, fairness_key, requires, unique_key,
-               CASE WHEN completing THEN 'completed' ELSE outcome END, last_error, payload, cost, flow, ordered
+               CASE WHEN completing THEN 'completed' ELSE outcome END, last_error, payload, cost, flow, ordered,
+               batch, timeout, max_attempts, last_logged, metadata, progress, error_kind,
+               CASE WHEN results IS NOT NULL THEN results ->> execution_id::text END
         FROM ended WHERE keep
     ), logged AS (
         -- Without retention a completion leaves no trace, which is what makes that the fastest.
@@ -84,8 +88,10 @@ BEGIN
             ELSE (id, execution_id) NOT IN (SELECT id, execution_id FROM ended)
         END
     ), ARRAY(SELECT DISTINCT queue FROM reported), (
-        SELECT array_agg(ROW(id, state, end_state, queue, class_key, priority, flow, ordered, unique_key, batch)::turnwise.departure)
-        FROM ended WHERE unique_key IS NOT NULL OR ordered OR batch IS NOT NULL
+        SELECT array_agg(ROW(
+            id, state, end_state, queue, class_key, priority, flow, ordered, unique_key, batch, behind, last_logged IS NOT NULL AND NOT keep
+        )::turnwise.departure)
+        FROM ended WHERE unique_key IS NOT NULL OR ordered OR batch IS NOT NULL OR last_logged IS NOT NULL AND NOT keep
     )
     INTO missed, with_free_slots, departures;
     IF departures IS NOT NULL THEN

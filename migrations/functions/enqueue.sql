@@ -11,7 +11,7 @@ DECLARE
     added constant record := turnwise.add_task(valid);
 BEGIN
     IF added.id IS NULL THEN
-        PERFORM turnwise.refuse('parent', 'the id of a task that is still stored', valid.parent::text);
+        RAISE invalid_parameter_value USING COLUMN = added.refused_field, MESSAGE = turnwise.explain_refusal(valid, added.refused_field);
     END IF;
     RETURN added.id;
 END

@@ -26,15 +26,10 @@ BEGIN
         RETURN '{}';
     END IF;
 
-    added := turnwise.add_tasks(
-        array_agg(queue), array_agg(type), array_agg(payload), array_agg(priority), array_agg(key),
-        array_agg(weight), array_agg(requires), array_agg(available_at), array_agg(delay),
-        array_agg(deadline), array_agg(expires_in), array_agg(unique_key), array_agg(parent)
-    ) FROM unnest(valid);
-    IF added.orphan IS NOT NULL THEN
-        RAISE invalid_parameter_value USING COLUMN = 'parent', MESSAGE = format(
-            'tasks[%s]: parent: must be the id of a task that is still stored, got `%s`',
-            added.orphan - 1, (valid[added.orphan]).parent);
+    added := turnwise.add_task_rows(valid);
+    IF added.refused IS NOT NULL THEN
+        RAISE invalid_parameter_value USING COLUMN = added.refused_field, MESSAGE = format(
+            'tasks[%s]: %s', added.refused - 1, turnwise.explain_refusal(valid[added.refused], added.refused_field));
     END IF;
     RETURN added.ids;
 END

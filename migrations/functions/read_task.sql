@@ -4,7 +4,8 @@ LANGUAGE plpgsql AS $$
 DECLARE
     fields constant text[] := ARRAY[
         'type', 'queue', 'payload', 'priority', 'fairness_key', 'fairness_weight', 'requires',
-        'available_at', 'delay', 'deadline', 'expires_in', 'unique_key', 'parent'];
+        'available_at', 'delay', 'deadline', 'expires_in', 'unique_key', 'parent',
+        'flow', 'ordered', 'batch', 'metadata', 'max_attempts', 'timeout', 'on_duplicate', 'unique_for'];
     -- json_each decodes every string, and fails on \u0000 or half a surrogate pair, even deep in the
     -- payload. So the backslash of such an escape is itself written as \u005c, and put back below.
     masked constant boolean := strpos(given::text, '\u') > 0;
@@ -33,7 +34,7 @@ BEGIN
         CONTINUE WHEN json_typeof(value) = 'null';
         IF masked THEN
             value := replace(value::text, '\u005cu', '\u');
-            IF field <> 'payload' AND strpos(value::text, '\u') > 0 THEN
+            IF field NOT IN ('payload', 'metadata') AND strpos(value::text, '\u') > 0 THEN
                 BEGIN
                     PERFORM value::jsonb;
                 EXCEPTION WHEN data_exception THEN
@@ -55,6 +56,26 @@ BEGIN
             WHEN 'expires_in' THEN task.expires_in := turnwise.read_duration(field, value #>> '{}');
             WHEN 'unique_key' THEN task.unique_key := turnwise.read_text(field, value, 256);
             WHEN 'parent' THEN task.parent := turnwise.read_whole(field, value, 1, 9223372036854775807);
+            WHEN 'flow' THEN task.flow := turnwise.read_key(field, value);
+            WHEN 'ordered' THEN
+                IF json_typeof(value) <> 'boolean' THEN
+                    PERFORM turnwise.refuse(field, 'true or false', value::text);
+                END IF;
+                task.ordered := value::text;
+            WHEN 'batch' THEN task.batch := turnwise.read_whole(field, value, 1, 9223372036854775807);
+            WHEN 'metadata' THEN task.metadata := turnwise.read_metadata(field, value);
+            WHEN 'max_attempts' THEN task.max_attempts := turnwise.read_whole(field, value, 1, 2147483647);
+            WHEN 'timeout' THEN
+                task.timeout := turnwise.read_duration(field, value #>> '{}');
+                IF task.timeout < '1 millisecond' THEN
+                    PERFORM turnwise.refuse(field, 'a duration from 1ms to 100 years', value #>> '{}');
+                END IF;
+            WHEN 'on_duplicate' THEN
+                IF value #>> '{}' NOT IN ('keep', 'replace') THEN
+                    PERFORM turnwise.refuse(field, 'keep or replace', value #>> '{}');
+                END IF;
+                task.replaces := value #>> '{}' = 'replace';
+            WHEN 'unique_for' THEN task.unique_for := turnwise.read_duration(field, value #>> '{}');
         END CASE;
     END LOOP;
 
@@ -64,6 +85,9 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE = 'delay: cannot be set together with available_at';
     ELSIF task.deadline IS NOT NULL AND task.expires_in IS NOT NULL THEN
         RAISE invalid_parameter_value USING MESSAGE = 'expires_in: cannot be set together with deadline';
+    ELSIF task.unique_key IS NULL AND (task.replaces OR task.unique_for IS NOT NULL) THEN
+        RAISE invalid_parameter_value USING MESSAGE =
+            CASE WHEN task.replaces THEN 'on_duplicate' ELSE 'unique_for' END || ': needs a unique_key';
     END IF;
     task.queue := coalesce(task.queue, 'default');
     task.payload := coalesce(task.payload, 'null');

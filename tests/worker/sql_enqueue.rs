@@ -184,6 +184,44 @@ fn values(parent: i64) -> Vec<(&'static str, Vec<String>)> {
             ])),
         ),
         ("delay", durations.clone()),
+        (
+            "timeout",
+            [durations.clone(), each(json!(["999us", "1ms"]))].concat(),
+        ),
+        ("unique_for", each(json!(["1h", 30]))),
+        (
+            "on_duplicate",
+            each(json!(["keep", "replace", "Keep", "", true])),
+        ),
+        (
+            "flow",
+            each(json!([
+                " Doc-1\t",
+                " ",
+                "*",
+                "é".repeat(128),
+                "a\nb",
+                7,
+                7.5
+            ])),
+        ),
+        ("ordered", each(json!([true, false, "true", 1]))),
+        ("batch", each(json!([0, 1_000_000, "1"]))),
+        (
+            "max_attempts",
+            each(json!([0, 1, 3.0, i32::MAX, 1_u64 << 31, "3"])),
+        ),
+        (
+            "metadata",
+            each(json!([
+                {},
+                {"traceparent": "00-1", "nul": "\0"},
+                {"k": "x".repeat(8184)},
+                {"k": "x".repeat(8185)},
+                [],
+                "{}"
+            ])),
+        ),
         ("expires_in", durations),
         ("available_at", times.clone()),
         ("deadline", times),

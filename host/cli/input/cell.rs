@@ -18,6 +18,8 @@ pub enum Kind {
     List,
     /// Any JSON. Text that does not look like JSON is a string.
     Json,
+    /// True or false, as a spreadsheet, Postgres or Python writes it.
+    Flag,
 }
 
 impl Kind {
@@ -39,6 +41,11 @@ impl Kind {
             }
             Self::Json if cell.starts_with(['{', '[']) => as_json(),
             Self::Json => as_json().or_else(|_| to_raw_value(cell)),
+            Self::Flag => match cell.to_ascii_lowercase().as_str() {
+                "true" | "t" | "yes" | "1" => to_raw_value(&true),
+                "false" | "f" | "no" | "0" => to_raw_value(&false),
+                _ => to_raw_value(cell),
+            },
             Self::Text => to_raw_value(cell),
         }
         .map_err(|error| format!("invalid JSON: {}", without_position(&error)))

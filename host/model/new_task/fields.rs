@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde::de::IgnoredAny;
 
-use super::NewTask;
+use super::{NewTask, OnDuplicate, flow_unless_blank};
 use crate::model::duration::{parse_duration, parse_time};
 use crate::model::{GivenKey, Invalid, Payload, Timestamp, names, parse_whole};
 
@@ -29,7 +29,7 @@ pub struct TaskField {
 pub enum Values {
     /// From one to this many characters.
     Text(usize),
-    /// A fairness key.
+    /// A fairness key or a flow.
     Key,
     /// A whole number from the first to the second.
     Whole(i64, i64),
@@ -41,6 +41,12 @@ pub enum Values {
     Duration,
     /// Any JSON.
     Json,
+    /// A JSON object.
+    Object,
+    /// True or false.
+    Flag,
+    /// One of these words.
+    Choice(&'static [&'static str]),
 }
 
 /// Every field of a task to enqueue.
@@ -133,6 +139,66 @@ pub const TASK_FIELDS: &[TaskField] = &[
         meaning: "The task from which to inherit priority, key and weight.",
         set: |task, given| given.whole(1..=i64::MAX).map(|id| task.parent = id),
     },
+    TaskField {
+        name: "flow",
+        values: Values::Key,
+        meaning: "A part of the key, such as a user, an endpoint or a document. It takes the same \
+                  values as `fairness_key`, and keeps its case.",
+        set: |task, given| given.flow().map(|flow| task.flow = flow),
+    },
+    TaskField {
+        name: "ordered",
+        values: Values::Flag,
+        meaning: "Whether it starts only when each earlier ordered task of its queue, key and flow \
+                  is done or cancelled. Default: false.",
+        set: |task, given| given.flag().map(|flag| task.ordered = flag),
+    },
+    TaskField {
+        name: "batch",
+        values: Values::Whole(1, i64::MAX),
+        meaning: "The open batch that it is a member of.",
+        set: |task, given| given.whole(1..=i64::MAX).map(|id| task.batch = id),
+    },
+    TaskField {
+        name: "metadata",
+        values: Values::Object,
+        meaning: "An object of at most 8 KiB, returned as given. Trace context goes in its \
+                  `traceparent`.",
+        set: |task, given| Payload::from_json(given.json).map(|json| task.metadata = Some(json)),
+    },
+    TaskField {
+        name: "max_attempts",
+        values: Values::Whole(
+            *names::ATTEMPT_LIMITS.start() as i64,
+            *names::ATTEMPT_LIMITS.end() as i64,
+        ),
+        meaning: "It is parked when this many attempts have failed, if the retry policy has not \
+                  parked it before.",
+        set: |task, given| {
+            given
+                .whole(names::ATTEMPT_LIMITS)
+                .map(|n| task.max_attempts = n)
+        },
+    },
+    TaskField {
+        name: "timeout",
+        values: Values::Duration,
+        meaning: "An execution fails this long after its claim, however many heartbeats it sends.",
+        set: |task, given| given.duration().map(|span| task.timeout = span),
+    },
+    TaskField {
+        name: "on_duplicate",
+        values: Values::Choice(OnDuplicate::NAMES),
+        meaning: "With `replace`, a task that has the unique key and is not running takes the new \
+                  payload, metadata and times; behind one that is, one new task waits. Default: `keep`.",
+        set: |task, given| given.any_text().parse().map(|way| task.on_duplicate = way),
+    },
+    TaskField {
+        name: "unique_for",
+        values: Values::Duration,
+        meaning: "The unique key stays taken for this long after the enqueue, even if the task has ended.",
+        set: |task, given| given.duration().map(|span| task.unique_for = span),
+    },
 ];
 
 pub(super) const FIELD_NAMES: [&str; TASK_FIELDS.len()] = {
@@ -175,6 +241,14 @@ impl Given<'_> {
 
     fn key(self) -> Result<Option<GivenKey>, Invalid> {
         names::key_from_json(self.field, self.json).map(|key| GivenKey::unless_blank(&key))
+    }
+
+    fn flow(self) -> Result<Option<String>, Invalid> {
+        names::key_from_json(self.field, self.json).map(|flow| flow_unless_blank(&flow))
+    }
+
+    fn flag(self) -> Result<bool, Invalid> {
+        self.json.parse().map_err(|_| self.is_not("true or false"))
     }
 
     fn whole<T>(self, range: RangeInclusive<T>) -> Result<Option<T>, Invalid>

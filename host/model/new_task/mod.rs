@@ -1,7 +1,10 @@
 pub mod fields;
 mod json;
+mod on_duplicate;
 
 use std::time::Duration;
+
+pub use on_duplicate::OnDuplicate;
 
 use super::{DEFAULT_QUEUE, GivenKey, Invalid, Limits, Payload, Timestamp, duration, names};
 
@@ -30,6 +33,14 @@ pub struct NewTask {
     pub(crate) expires_in: Option<Duration>,
     pub(crate) unique_key: Option<String>,
     pub(crate) parent: Option<i64>,
+    pub(crate) flow: Option<String>,
+    pub(crate) ordered: bool,
+    pub(crate) batch: Option<i64>,
+    pub(crate) metadata: Option<Payload>,
+    pub(crate) max_attempts: Option<u32>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) on_duplicate: OnDuplicate,
+    pub(crate) unique_for: Option<Duration>,
 }
 
 /// What became of one task of a batch.
@@ -38,7 +49,8 @@ pub struct NewTask {
 pub struct Enqueued {
     /// The new task's id or, for a duplicate, that of the task that holds its unique key.
     pub id: i64,
-    /// Whether its unique key was taken, so that nothing was added.
+    /// Whether its unique key was taken, so that nothing was added. Its twin may have been
+    /// [replaced](OnDuplicate::Replace).
     pub duplicate: bool,
 }
 
@@ -59,6 +71,14 @@ impl NewTask {
             expires_in: None,
             unique_key: None,
             parent: None,
+            flow: None,
+            ordered: false,
+            batch: None,
+            metadata: None,
+            max_attempts: None,
+            timeout: None,
+            on_duplicate: OnDuplicate::Keep,
+            unique_for: None,
         }
     }
 
@@ -150,10 +170,75 @@ impl NewTask {
         }
     }
 
+    /// What to do if the [`unique_key`](Self::unique_key) is taken.
+    pub fn on_duplicate(self, on_duplicate: OnDuplicate) -> Self {
+        Self {
+            on_duplicate,
+            ..self
+        }
+    }
+
+    /// Keeps the [`unique_key`](Self::unique_key) taken for this long after the enqueue, even if the
+    /// task has ended.
+    pub fn unique_for(self, duration: Duration) -> Self {
+        Self {
+            unique_for: Some(duration),
+            ..self
+        }
+    }
+
     /// The task whose priority, key and weight this one inherits, where it sets none itself.
     pub fn parent(self, id: i64) -> Self {
         Self {
             parent: Some(id),
+            ..self
+        }
+    }
+
+    /// A part of the key, such as a user, an endpoint or a document. It takes the same values as
+    /// [`fairness_key`](Self::fairness_key), and keeps its case.
+    pub fn flow(self, flow: impl AsRef<str>) -> Self {
+        Self {
+            flow: flow_unless_blank(flow.as_ref()),
+            ..self
+        }
+    }
+
+    /// Whether it starts only when each earlier ordered task of its queue, key and flow is done or
+    /// cancelled.
+    pub fn ordered(self, ordered: bool) -> Self {
+        Self { ordered, ..self }
+    }
+
+    /// Makes it a member of this batch, which must be open.
+    pub fn batch(self, id: i64) -> Self {
+        Self {
+            batch: Some(id),
+            ..self
+        }
+    }
+
+    /// A JSON object of at most 8 KiB, which the worker receives beside the payload. Trace context
+    /// goes in its `traceparent`.
+    pub fn metadata(self, metadata: Payload) -> Self {
+        Self {
+            metadata: Some(metadata),
+            ..self
+        }
+    }
+
+    /// Parks the task when this many attempts have failed, whatever the retry policy would say.
+    pub fn max_attempts(self, attempts: u32) -> Self {
+        Self {
+            max_attempts: Some(attempts),
+            ..self
+        }
+    }
+
+    /// Fails an execution this long after its claim, however many heartbeats it sends.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self {
+            timeout: Some(timeout),
             ..self
         }
     }
@@ -182,7 +267,47 @@ impl NewTask {
         }
         names::check_requirements(&self.requires)?;
         check_moment(("available_at", self.available_at), ("delay", self.delay))?;
-        check_moment(("deadline", self.deadline), ("expires_in", self.expires_in))
+        check_moment(("deadline", self.deadline), ("expires_in", self.expires_in))?;
+        if let Some(flow) = &self.flow {
+            names::check_key("flow", flow)?;
+        }
+        if let Some(metadata) = &self.metadata {
+            check_metadata(metadata, limits)?;
+        }
+        if let Some(attempts) = self.max_attempts {
+            Invalid::check_range("max_attempts", names::ATTEMPT_LIMITS, attempts)?;
+        }
+        if let Some(timeout) = self.timeout {
+            duration::check_positive("timeout", timeout)?;
+        }
+        self.check_uniqueness()
+    }
+
+    fn check_uniqueness(&self) -> Result<(), Invalid> {
+        let needs_key = |field| Err(Invalid::new(field, "needs a unique_key"));
+        match (&self.unique_key, self.on_duplicate, self.unique_for) {
+            (None, OnDuplicate::Replace, _) => needs_key("on_duplicate"),
+            (None, _, Some(_)) => needs_key("unique_for"),
+            (_, _, Some(span)) => duration::check("unique_for", span, Duration::ZERO),
+            (_, _, None) => Ok(()),
+        }
+    }
+
+    /// The size of its payload and its metadata.
+    pub(crate) fn json_bytes(&self) -> usize {
+        let metadata = self.metadata.as_ref().map_or("", Payload::as_json);
+        self.payload.as_json().len() + metadata.len()
+    }
+}
+
+fn flow_unless_blank(flow: &str) -> Option<String> {
+    GivenKey::unless_blank(flow).map(|flow| flow.as_str().into())
+}
+
+fn check_metadata(metadata: &Payload, limits: &Limits) -> Result<(), Invalid> {
+    match metadata.as_json() {
+        json if json.starts_with('{') => metadata.check_note("metadata", limits),
+        json => Err(Invalid::expected("metadata", "a JSON object", json)),
     }
 }
 

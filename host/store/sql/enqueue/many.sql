@@ -1,5 +1,6 @@
-SELECT ids, duplicates, orphan
+SELECT ids, duplicates, refused, refused_field
 FROM turnwise.add_tasks(
     @queues, @types, @payloads, @priorities, @keys, @weights, @requirements,
-    @available_ats, @delays, @deadlines, @expiries, @unique_keys, @parents
+    @available_ats, @delays, @deadlines, @expiries, @unique_keys, @parents,
+    @flows, @ordereds, @batches, @metadatas, @attempt_limits, @timeouts, @replaces, @unique_fors
 )

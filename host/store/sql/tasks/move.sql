@@ -11,7 +11,7 @@ WITH moved AS (
     ) AS n (id, was, state, available_at, attempts, first_failed_at, outcome, reason, last_error, event, error_kind, cost)
     CROSS JOIN LATERAL (SELECT ctid AS address FROM turnwise.tasks WHERE id = n.id OFFSET 0) AS found
     WHERE t.ctid = found.address
-    RETURNING t.id, t.queue, t.priority, t.class_key, t.type, t.requires, t.flow, t.ordered, t.batch, t.unique_key, t.execution_id,
+    RETURNING t.id, t.queue, t.priority, t.class_key, t.type, t.requires, t.flow, t.ordered, t.batch, t.unique_key, t.behind, t.execution_id,
               t.leased_at, n.was, n.state, n.available_at, n.event, n.error_kind, n.cost, coalesce(n.reason, n.last_error) AS reason
 ), no_longer_waiting AS (
     DELETE FROM turnwise.retries WHERE task_id = ANY (ARRAY(SELECT id FROM moved WHERE was = 'retry_wait'))
@@ -33,6 +33,6 @@ WITH moved AS (
 )
 -- A marker announces itself.
 SELECT turnwise.announce_free_slots(ARRAY(SELECT DISTINCT queue FROM moved WHERE was = 'leased' AND state <> 'ready')), turnwise.follow_up((
-    SELECT array_agg(ROW(id, was, state, queue, class_key, priority, flow, ordered, unique_key, batch)::turnwise.departure)
+    SELECT array_agg(ROW(id, was, state, queue, class_key, priority, flow, ordered, unique_key, batch, behind, false)::turnwise.departure)
     FROM moved WHERE state = 'parked' AND (unique_key IS NOT NULL OR batch IS NOT NULL)
 ))

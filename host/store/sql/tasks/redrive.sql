@@ -1,15 +1,8 @@
-WITH retaken AS (
-    -- In the order in which an enqueue takes unique keys, so that the two cannot deadlock.
-    INSERT INTO turnwise.unique_keys (queue, class_key, unique_key, task_id)
-    SELECT queue, class_key, unique_key, id FROM turnwise.tasks WHERE id = ANY (@ids) AND unique_key IS NOT NULL
-    ORDER BY queue, class_key, unique_key, id
-    ON CONFLICT DO NOTHING
-    RETURNING task_id
-), redriven AS (
+WITH redriven AS (
     UPDATE turnwise.tasks
     SET state = 'ready', available_at = turnwise.now(), attempts = 0, first_failed_at = NULL, reason = NULL,
         deadline = CASE WHEN deadline > turnwise.now() THEN deadline END
-    WHERE id = ANY (@ids) AND (unique_key IS NULL OR id IN (SELECT task_id FROM retaken))
+    WHERE id = ANY (@ids::bigint[]) AND (unique_key IS NULL OR id IN (SELECT * FROM turnwise.retake_unique_keys(@ids)))
     RETURNING id, queue, priority, class_key, type, requires, flow, batch, available_at, execution_id
 ), marked AS (
     INSERT INTO turnwise.markers (queue, priority, class_key, type, requires, flow, available_at, task_id, announce)
