@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::Result;
-use crate::claim::review::review_keys;
+use crate::claim::review::review_settings;
 use crate::deploy::Deployment;
 use crate::store::{Store, Tx};
 
@@ -70,7 +70,7 @@ pub(crate) async fn tidy(store: &Store, queue: &str) -> Result<bool> {
         .await?;
     if tidied.walked {
         // Otherwise the log of key changes could never be purged past a queue that nobody claims from.
-        review_keys(&mut tx, queue).await?;
+        review_settings(&mut tx, queue).await?;
     }
     tx.commit().await?;
     if tidied.walked && store.recount_running(queue).await? > 0 {

@@ -145,7 +145,7 @@ CREATE INDEX classes_by_age ON turnwise.classes (queue, priority, due_at, due_id
 CREATE INDEX classes_asleep ON turnwise.classes (queue, priority, due_at, due_id) WHERE NOT awake AND due_at IS NOT NULL;
 CREATE INDEX classes_held ON turnwise.classes (queue, held_until) WHERE held_until IS NOT NULL;
 
-CREATE INDEX lanes_by_name ON turnwise.lanes (queue, class_key, priority, type, requires, flow, head_at DESC, head_id DESC);
+CREATE INDEX lanes_by_name ON turnwise.lanes (queue, class_key, priority, flow, type, requires, head_at DESC, head_id DESC);
 CREATE INDEX lanes_by_age ON turnwise.lanes (queue, class_key, priority, head_at, head_id);
 
 -- How many claimable tasks of a lane stand before a place in it: see `count_lane`.

@@ -10,7 +10,7 @@ use crate::model::backlog::{Among, Charge, Class, ClassId, Head, Position, Ready
 ///
 /// Whatever returns a key's tasks or classes has told the [`Allowance`] about that key.
 pub(crate) trait Backlog {
-    /// The oldest tasks after `after`, in order, without those of held keys.
+    /// The oldest tasks after `after`, in order, without those that the allowance does not admit.
     async fn oldest(
         &mut self,
         allowance: &mut Allowance<'_>,
@@ -38,11 +38,12 @@ pub(crate) trait Backlog {
         limit: usize,
     ) -> Result<Vec<Class>>;
 
-    /// For each of `wants`, the class's oldest tasks that the worker is capable of and whose types are
-    /// not closed, in order. `among` is that with which the classes were found.
+    /// For each of `wants`, the class's next tasks that the worker is capable of and whose types are
+    /// not closed: its flows take turns, each within its cap and with its oldest task first.
+    /// `among` is that with which the classes were found.
     async fn heads(
         &mut self,
-        allowance: &Allowance<'_>,
+        allowance: &mut Allowance<'_>,
         among: Among,
         wants: &[Want<'_>],
     ) -> Result<Vec<Vec<Head>>>;

@@ -9,12 +9,12 @@ use tokio::time::Instant;
 
 use super::Allowance;
 use super::close::{Answer, Decided, Dispatched};
-use super::review::{passes_are_high, review_keys};
+use super::review::{passes_are_high, review_settings};
 use super::view::{Served, View};
 use crate::Result;
 use crate::deploy::{Deployment, QueuePlan};
 use crate::model::backlog::Among;
-use crate::model::{Claim, Controls, Filter, Lease, Timestamp, Usage};
+use crate::model::{Claim, Controls, Filter, Lease, Timestamp};
 use crate::policy::{Fairness, Guarded, MAX_ITEMS};
 use crate::store::{
     Appetite, Closing, FirstRead, NewLease, Opened, Opening, RequestLeases, Search, Store, Tx,
@@ -55,7 +55,7 @@ pub(super) struct Dispatch<'a> {
     pub deployment: &'a Arc<Deployment>,
     pub queue: &'a str,
     pub hints: &'a mut Hints,
-    /// How long the database may take over all of it.
+    /// How long the database may take over each of its steps.
     pub limit: Duration,
 }
 
@@ -212,13 +212,8 @@ impl Dispatch<'_> {
             tx.commit().await?;
             return Ok(None);
         }
-        let mut allowance = Allowance {
-            queue: self.queue,
-            now,
-            controls: Controls::resolve(opened.defaults),
-            usage: Usage::default(),
-            rulings: opened.rulings,
-        };
+        let controls = Controls::resolve(opened.defaults);
+        let mut allowance = Allowance::new(self.queue, now, controls, opened.rulings);
         let stored_tiers = tiers.clone();
         // A check may take long, so the tasks that it allows are locked at once.
         let careful = self.hints.careful || claims[0].eligibility.is_some();
@@ -366,7 +361,7 @@ async fn review(
         .await?;
     }
     if opened.needs_review {
-        review_keys(tx, opening.queue).await?;
+        review_settings(tx, opening.queue).await?;
     }
     let appoints = opened
         .governors

@@ -21,6 +21,10 @@ pub(crate) async fn claim(
     allowance: &mut Allowance<'_>,
     slots: u32,
 ) -> Result<Vec<i64>> {
+    let slots = slots.min(allowance.queue_room());
+    if slots == 0 {
+        return Ok(Vec::new());
+    }
     let window = policy.window_for(slots).await?;
     let slots = slots as usize;
     let mut pages = Pages::new(
@@ -34,7 +38,7 @@ pub(crate) async fn claim(
     while leased.len() < slots && !backlog.is_cut_short() {
         // Enough tries to fill the claim, so that one statement leases them all.
         let mut tries: Vec<Ready> = Vec::new();
-        let mut tried: HashMap<String, u32> = HashMap::new();
+        let mut tried = Tried::default();
         while leased.len() + tries.len() < slots {
             let Some(task) = ordered.pop_front() else {
                 let batch = pages.next(backlog, allowance).await?;
@@ -45,18 +49,13 @@ pub(crate) async fn claim(
                 continue;
             };
             // A task that is skipped here has used its class's turn in the order.
-            let room = allowance.room(&task.key);
-            if !task.capable || room == 0 {
+            if !task.capable || !allowance.admits(&task.key, &task.task_type, &task.flow) {
                 continue;
             }
-            if room != u32::MAX {
-                let count = tried.entry(task.key.clone()).or_default();
-                if *count == room {
-                    // Whether it fits depends on how the tries before it go.
-                    ordered.push_front(task);
-                    break;
-                }
-                *count += 1;
+            if !tried.add(&task, allowance) {
+                // Whether it fits depends on how the tries before it go.
+                ordered.push_front(task);
+                break;
             }
             tries.push(task);
         }
@@ -69,11 +68,33 @@ pub(crate) async fn claim(
             .iter()
             .filter(|task| taken.contains(&task.position.id))
         {
-            allowance.spend(&task.key, None);
+            let limited_type = allowance.rulings.limited(&task.task_type);
+            allowance.spend(&task.key, limited_type.as_deref(), &task.flow);
             leased.push(task.position.id);
         }
     }
     Ok(leased)
+}
+
+/// How many tries each key, type and flow has, if it has a limit.
+#[derive(Default)]
+struct Tried(HashMap<[String; 3], u32>);
+
+impl Tried {
+    /// Counts one more, and returns whether all could start together.
+    fn add(&mut self, task: &Ready, allowance: &Allowance<'_>) -> bool {
+        let (key, task_type, flow) = (&*task.key, &*task.task_type, &*task.flow);
+        let limits = [
+            ([key, "", ""], allowance.room(key)),
+            (["", task_type, ""], allowance.type_room(task_type)),
+            ([key, "", flow], allowance.flow_room(key, flow)),
+        ];
+        limits.into_iter().filter(|(_, room)| *room != u32::MAX).all(|(subject, room)| {
+            let count = self.0.entry(subject.map(String::from)).or_default();
+            *count += 1;
+            *count <= room
+        })
+    }
 }
 
 /// The queue in batches. Several are read at once, but each is ordered by itself.

@@ -6,15 +6,33 @@ use crate::Result;
 use crate::model::Controls;
 use crate::model::backlog::Tiers;
 use crate::model::names::EVERY_KEY;
+use crate::model::rulings::Ruling;
 use crate::store::Tx;
+use crate::store::flows::ChangedKey;
 
 /// The keys that one statement reweighs.
 const PAGE: usize = 2000;
 
+/// Applies what operators have changed, or what has expired, since the queue's last review.
+pub(crate) async fn review_settings(tx: &mut Tx<'_>, queue: &str) -> Result<()> {
+    let changes = tx.take_key_changes(queue).await?;
+    let Some(limits) = tx.limits_in_force(queue).await? else {
+        return Ok(());
+    };
+    let rulings = Ruling::of_limits(limits.layers, &limits.rulings, limits.now);
+    if !(rulings.is_empty() && limits.rulings.is_empty()) {
+        tx.impose_limits(queue, &rulings).await?;
+    }
+    if limits.miscounts_flows || changes.iter().any(|change| change.flow_cap) {
+        tx.recount_flows(queue).await?;
+    }
+    review_keys(tx, queue, changes).await
+}
+
 /// Ends the holds on keys whose limits have changed, and rescales the debts of those whose weight has.
-pub(crate) async fn review_keys(tx: &mut Tx<'_>, queue: &str) -> Result<()> {
+async fn review_keys(tx: &mut Tx<'_>, queue: &str, changes: Vec<ChangedKey>) -> Result<()> {
     let (mut limited, mut weighed) = (Vec::new(), Vec::new());
-    for change in tx.take_key_changes(queue).await? {
+    for change in changes {
         limited.extend(change.limits.then(|| change.key.clone()));
         weighed.extend(change.weight.then_some(change.key));
     }

@@ -399,12 +399,13 @@ impl<B: Backlog> Rounds<'_, '_, B> {
                 for Head {
                     position,
                     limited_type,
+                    flow,
                 } in tries
                     .iter()
                     .filter(|head| leased.contains(&head.position.id))
                 {
                     self.allowance
-                        .spend(&fill.class.key, limited_type.as_deref());
+                        .spend(&fill.class.key, limited_type.as_deref(), flow);
                     fill.taken.push(position.id);
                     fill.wanted -= 1;
                 }

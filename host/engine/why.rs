@@ -2,8 +2,9 @@
 
 use super::Engine;
 use crate::Result;
-use crate::model::rulings::{Kind, Ruling, holding};
-use crate::model::{Controls, Hold, Task, TaskState, Usage};
+use crate::claim::review::review_settings;
+use crate::model::rulings::{Kind, Ruling, Rulings, holding};
+use crate::model::{Controls, Hold, Task, TaskState, Timestamp, Usage};
 use crate::policy::Fairness;
 use crate::store::Tx;
 
@@ -35,8 +36,7 @@ impl Engine {
         deployment.refresh().await?;
         let plan = deployment.plan(queue).await?;
         let sharing = plan.policy.fairness() == Fairness::Sharing;
-        // A key has no turn until its markers are folded, and its count is behind until its reports are.
-        while crate::upkeep::tidy(&self.0.store, queue).await? {}
+        self.bring_up_to_date(queue).await?;
         let mut tx = self.0.store.begin_unpinned().await?;
         let (now, _) = tx.now_and_revision().await?;
         let controls = Controls::resolve(tx.layers(Some(queue), None).await?);
@@ -44,9 +44,11 @@ impl Engine {
         for used in tx.usage(queue).await? {
             usage.add(&used.key, used.running, used.bucket);
         }
-        let ahead = tx.ahead_of(task, &controls.held(&usage, now)).await?;
-        let governed = self
-            .governors_holds(&mut tx, task, usage.running(key))
+        let gates = tx.gates(task.id).await?;
+        let held = controls.held(&usage, now);
+        let ahead = tx.ahead_of(task, &gates.flow.name, &held).await?;
+        let ruled = self
+            .rulings_holds(&mut tx, task, usage.running(key))
             .await?;
         let stalled = tx.stalls(Some((queue, key)), 1).await?.0.pop();
         tx.commit().await?;
@@ -56,11 +58,12 @@ impl Engine {
             .bucket(key, &usage, now)
             .filter(|(bucket, rate)| bucket.tokens(*rate) == 0);
         let older = if sharing {
-            ahead.in_class
+            ahead.in_flow
         } else {
             ahead.in_tier
         };
         let due = task.available_at <= now;
+        let in_line = due && gates.earlier.or(gates.twin).is_none();
         let holds = [
             task.deadline
                 .filter(|deadline| *deadline <= now)
@@ -68,6 +71,8 @@ impl Engine {
             (!due).then_some(Hold::Delay {
                 until: task.available_at,
             }),
+            gates.earlier.map(|task| Hold::Order { task }),
+            gates.twin.map(|task| Hold::Twin { task }),
             plan.paused.then_some(Hold::QueuePaused),
             (settings.paused == Some(true)).then_some(Hold::KeyPaused),
             settings
@@ -81,29 +86,46 @@ impl Engine {
                 rate,
                 until: bucket.next_token_at(rate),
             }),
+            settings
+                .flow_max_running
+                .filter(|cap| !gates.flow.name.is_empty() && gates.flow.running >= *cap)
+                .map(|max_running| Hold::FlowCap {
+                    running: gates.flow.running,
+                    max_running,
+                }),
             (!task.requires.is_empty()).then(|| Hold::Capability {
                 requires: task.requires.clone(),
             }),
-            (due && ahead.in_urgent_tiers > 0).then_some(Hold::Tier {
+            (in_line && ahead.in_urgent_tiers > 0).then_some(Hold::Tier {
                 tasks: ahead.in_urgent_tiers,
             }),
-            (due && sharing && ahead.classes > 0).then_some(Hold::Turn {
+            (in_line && sharing && ahead.classes > 0).then_some(Hold::Turn {
                 keys: ahead.classes,
             }),
-            (due && older > 0).then_some(Hold::Backlog { tasks: older }),
+            (in_line && sharing && ahead.flows > 0).then_some(Hold::FlowTurn { flows: ahead.flows }),
+            (in_line && older > 0).then_some(Hold::Backlog { tasks: older }),
         ];
         let stalled = stalled.map(|(_, stall)| Hold::Stalled {
             since: stall.since,
             cause: stall.cause,
         });
-        Ok(governed
+        Ok(ruled
             .into_iter()
             .chain(holds.into_iter().flatten())
             .chain(stalled)
             .collect())
     }
 
-    async fn governors_holds(
+    /// A key has no turn until its markers are folded, its count is behind until its reports are, and a
+    /// new limit has no ruling until a review.
+    async fn bring_up_to_date(&self, queue: &str) -> Result<()> {
+        while crate::upkeep::tidy(&self.0.store, queue).await? {}
+        let mut tx = self.0.store.begin_tidying(queue).await?;
+        review_settings(&mut tx, queue).await?;
+        Ok(tx.commit().await?)
+    }
+
+    async fn rulings_holds(
         &self,
         tx: &mut Tx<'_>,
         task: &Task,
@@ -134,6 +156,32 @@ impl Engine {
             .on_key(task.class(), running, now)
             .chain(rulings.on_type(&task.task_type, now))
             .chain(rulings.on_queue(now));
-        Ok(holding(all).filter_map(hold).collect())
+        let shared = holding(rulings.shared_limits(&task.task_type, now))
+            .flat_map(|ruling| limit_holds(ruling, &rulings, now));
+        Ok(holding(all).filter_map(hold).chain(shared).collect())
     }
+}
+
+/// Which parts of an operator's limit on a type or the queue leave no room.
+fn limit_holds(ruling: &Ruling, rulings: &Rulings, now: Timestamp) -> impl Iterator<Item = Hold> + use<> {
+    let subject = || ruling.kind.as_str().to_owned();
+    let running = match ruling.kind {
+        Kind::Type => rulings.running_of_type(&ruling.name),
+        _ => rulings.running(),
+    };
+    let paused = (ruling.starts_left == Some(0)).then_some(Hold::TypePaused);
+    let cap = ruling.max_running.filter(|cap| running >= *cap);
+    let cap = cap.map(|max_running| Hold::SharedCap {
+        subject: subject(),
+        running,
+        max_running,
+    });
+    let rate = ruling.meter.and_then(|meter| {
+        Some(Hold::SharedRate {
+            subject: subject(),
+            rate: meter.rate,
+            until: meter.opens_at.filter(|at| *at > now)?,
+        })
+    });
+    [paused, cap, rate].into_iter().flatten()
 }

@@ -127,6 +127,7 @@ impl Book {
             reason: limits.reason,
             lapses_at: review_at + GRACE,
             idle_since: now,
+            meter: None,
             spent: false,
         };
 

@@ -35,6 +35,8 @@ pub(crate) struct Ready {
     pub position: Position,
     pub key: String,
     pub task_type: String,
+    /// Empty if it has none.
+    pub flow: String,
     pub weight: u16,
     pub attempts: u32,
     pub deadline: Option<Timestamp>,
@@ -75,18 +77,20 @@ pub(crate) enum Among {
     Established(u8),
 }
 
-/// One of a class's oldest tasks.
+/// One of a class's next tasks.
 #[derive(Debug, Clone)]
 pub(crate) struct Head {
     pub position: Position,
-    /// Its type, if a governor limits that.
+    /// Its type, if that has a limit.
     pub limited_type: Option<String>,
+    pub flow: String,
 }
 
-/// A request for a class's oldest tasks that this worker can take.
+/// A request for a class's next tasks that this worker can take.
 #[derive(Debug, Clone)]
 pub(crate) struct Want<'a> {
     pub class: &'a ClassId,
+    /// The last one that this claim has tried.
     pub after: Option<Position>,
     pub limit: u32,
 }

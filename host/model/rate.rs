@@ -8,7 +8,7 @@ use super::{Invalid, Timestamp, duration};
 
 const ALLOWED: &str = "TASKS/PERIOD such as 10/s, 1/m or 500/15m, with 1 to 1000000 tasks and a period from 1ms to 365d";
 
-/// How many of a key's tasks may start per period, written like `10/s` or `500/15m`.
+/// How many tasks may start per period, written like `10/s` or `500/15m`.
 ///
 /// It is a token bucket that holds one period's tasks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,7 +78,7 @@ impl TryFrom<String> for Rate {
 }
 
 /// The tokens that a key had spent at one moment. No rate is stored, so a new one applies at once.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Bucket {
     pub spent: f64,
     pub at: Timestamp,

@@ -1,11 +1,11 @@
 //! What the engine tells operators.
 
-use std::fmt;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::{Rate, StallCause, Timestamp};
+use super::Timestamp;
+pub use super::hold::Hold;
 
 /// What one pass of the retry scan did with the retries that it visited.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -80,111 +80,15 @@ pub struct QueueStatus {
     pub oldest_wait_s: Option<f64>,
 }
 
-/// One thing that keeps a task from starting. `Display` says it in a sentence.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "hold", rename_all = "snake_case")]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "each variant's sentence names its fields")]
-pub enum Hold {
-    /// It is not available `until` then.
-    #[non_exhaustive]
-    Delay { until: Timestamp },
-    /// It failed, and is retried at `until`.
-    #[non_exhaustive]
-    Backoff { until: Timestamp },
-    /// Its `deadline` has passed, so the next scan parks it.
-    #[non_exhaustive]
-    Deadline { deadline: Timestamp },
-    /// It is parked for this `reason`.
-    #[non_exhaustive]
-    Parked { reason: String },
-    /// Its queue is paused.
-    QueuePaused,
-    /// Its key is paused.
-    KeyPaused,
-    /// Its key has `running` tasks, and may have `max_running`.
-    #[non_exhaustive]
-    Cap { running: u32, max_running: u32 },
-    /// Its key has used up its `rate` `until` then.
-    #[non_exhaustive]
-    Rate { rate: Rate, until: Timestamp },
-    /// Only a worker with the capabilities that it `requires` can take it.
-    #[non_exhaustive]
-    Capability { requires: Vec<String> },
-    /// This many `tasks` of a more urgent tier are ready.
-    #[non_exhaustive]
-    Tier { tasks: u64 },
-    /// This many other `keys` have their turn first.
-    #[non_exhaustive]
-    Turn { keys: u64 },
-    /// This many older `tasks` come first: of its key under a sharing policy, else of its tier.
-    #[non_exhaustive]
-    Backlog { tasks: u64 },
-    /// This `governor` holds its `subject`, which is `key`, `type` or `queue`, for this `reason`.
-    #[non_exhaustive]
-    Governor {
-        governor: String,
-        subject: String,
-        reason: String,
-    },
-    /// Its key has had no start `since` then, for this `cause`.
-    #[non_exhaustive]
-    Stalled { since: Timestamp, cause: StallCause },
-}
-
-impl fmt::Display for Hold {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Delay { until } => write!(out, "it is delayed until {until}"),
-            Self::Backoff { until } => write!(out, "it failed, and is in backoff until {until}"),
-            Self::Deadline { deadline } => write!(
-                out,
-                "its deadline passed at {deadline}; the next scan parks it"
-            ),
-            Self::Parked { reason } => {
-                write!(out, "it stays until it is redriven or cancelled ({reason})")
-            }
-            Self::QueuePaused => write!(out, "its queue is paused"),
-            Self::KeyPaused => write!(out, "its key is paused"),
-            Self::Cap {
-                running,
-                max_running,
-            } => write!(
-                out,
-                "its key is at its cap: {running} of {max_running} running"
-            ),
-            Self::Rate { rate, until } => {
-                write!(out, "its key has used up its rate of {rate} until {until}")
-            }
-            Self::Capability { requires } => write!(
-                out,
-                "it needs a worker with the capability {}",
-                requires.join(" and ")
-            ),
-            Self::Tier { tasks } => write!(out, "a more urgent priority tier has {tasks} ready"),
-            Self::Turn { keys } => write!(out, "its key's turn comes after that of {keys} more"),
-            Self::Backlog { tasks } => write!(out, "it is behind a backlog of {tasks}"),
-            Self::Governor {
-                governor,
-                subject,
-                reason,
-            } => write!(out, "the governor {governor} holds its {subject}: {reason}"),
-            Self::Stalled { since, cause } => {
-                write!(out, "its key has had no start since {since}: {cause}")
-            }
-        }
-    }
-}
-
 /// One difference between the deployment and what [`Engine::apply`](crate::Engine::apply) was given.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Change {
-    /// `policy`, `key` or `setting`.
+    /// `policy`, `key`, `setting`, `limit` or `schedule`.
     pub kind: &'static str,
     /// The queue; none for the whole deployment.
     pub queue: Option<String>,
-    /// The slot, the key, or the setting's name.
+    /// The slot, the key, the type, or the name of the setting or schedule.
     pub name: String,
     /// What was there.
     pub from: Option<String>,
@@ -193,7 +97,7 @@ pub struct Change {
 }
 
 impl Change {
-    const KINDS: &[&str] = &["policy", "key", "setting"];
+    const KINDS: &[&str] = &["policy", "key", "setting", "limit", "schedule"];
 }
 
 // A derived one could read `kind` only from input that lives for ever.
@@ -280,4 +184,8 @@ pub struct TaskRecord {
     pub failures: u32,
     /// What its worker said that the last execution cost.
     pub cost: Option<u64>,
+    /// Its part of its key.
+    pub flow: Option<String>,
+    /// Whether it kept its flow's order.
+    pub ordered: bool,
 }

@@ -1,10 +1,17 @@
-//! What governors have ruled on one queue, and how much room that leaves.
+//! What governors have ruled on one queue, and how much room that leaves. Operators' limits on the
+//! queue and its types are rulings too, so that claims keep both in the same way.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::Timestamp;
+use super::{Bucket, Controls, Layer, Rate, Timestamp};
+
+/// The "governor" of operators' limits. The stored functions have the same number.
+const OPERATOR: i64 = -1;
+
+/// An operator's limit ends when the queue's next review removes it.
+const NEVER: Timestamp = Timestamp::from_timestamp_nanos(i64::MAX);
 
 /// What a ruling, an account or a stall is about.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
@@ -40,9 +47,19 @@ pub(crate) struct Ruling {
     pub lapses_at: Timestamp,
     /// Its subject's last start, or else when it was first limited.
     pub idle_since: Timestamp,
+    pub meter: Option<Meter>,
     /// Whether a start has changed it since it was read.
     #[serde(skip)]
     pub spent: bool,
+}
+
+/// An operator's rate, and what has been used of it.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Meter {
+    pub rate: Rate,
+    bucket: Bucket,
+    /// When there is next a token, if there was none left. It is stored for SQL's sake.
+    pub opens_at: Option<Timestamp>,
 }
 
 /// The rulings on a queue and its types, and on the keys whose rulings were given.
@@ -75,16 +92,72 @@ impl Kind {
     }
 }
 
-impl Ruling {
-    pub fn has_limits(&self) -> bool {
-        self.max_running.is_some() || self.starts_left.is_some()
+impl Meter {
+    fn new(rate: Rate, bucket: Bucket) -> Self {
+        let opens_at = (bucket.tokens(rate) == 0).then(|| bucket.next_token_at(rate));
+        Self {
+            rate,
+            bucket,
+            opens_at,
+        }
     }
 
-    fn room(&self, running: u32) -> u32 {
+    fn bucket_at(&self, now: Timestamp) -> Bucket {
+        Bucket::refilled(Some(self.bucket), self.rate, now)
+    }
+
+    pub fn tokens(&self, now: Timestamp) -> u32 {
+        // The token's time is rounded down, and must hold all the same.
+        let is_open = self.opens_at.is_some_and(|at| at <= now);
+        self.bucket_at(now).tokens(self.rate).max(is_open.into())
+    }
+}
+
+impl Ruling {
+    /// The rulings for operators' limits. A layer's key is a type, or empty for the whole queue.
+    /// What was used of the rates in the `earlier` ones stays used.
+    pub fn of_limits(layers: Vec<Layer>, earlier: &[Self], now: Timestamp) -> Vec<Self> {
+        let names: BTreeSet<_> = layers.iter().map(|layer| layer.key.clone()).collect();
+        let limits = Controls::resolve(layers);
+        let buckets: HashMap<_, _> = earlier
+            .iter()
+            .filter_map(|ruling| Some((&ruling.name, ruling.meter?.bucket_at(now))))
+            .collect();
+        let ruling = |name: String| {
+            let (limit, bucket) = (limits.of(&name), buckets.get(&name).copied());
+            Self {
+                kind: if name.is_empty() { Kind::Queue } else { Kind::Type },
+                governor: OPERATOR,
+                price: 1.0,
+                max_running: limit.max_running,
+                starts_left: (limit.paused == Some(true)).then_some(0),
+                reserves: None,
+                reason: String::new(),
+                lapses_at: NEVER,
+                idle_since: now,
+                meter: (limit.rate).map(|rate| Meter::new(rate, Bucket::refilled(bucket, rate, now))),
+                spent: false,
+                name,
+            }
+        };
+        let rulings = names.into_iter().map(ruling);
+        rulings.filter(Self::has_limits).collect()
+    }
+
+    pub fn is_operators(&self) -> bool {
+        self.governor == OPERATOR
+    }
+
+    pub fn has_limits(&self) -> bool {
+        self.max_running.is_some() || self.starts_left.is_some() || self.meter.is_some()
+    }
+
+    fn room(&self, running: u32, now: Timestamp) -> u32 {
         let under_cap = self
             .max_running
             .map_or(u32::MAX, |cap| cap.saturating_sub(running));
-        under_cap.min(self.starts_left.unwrap_or(u32::MAX))
+        let under_rate = self.meter.map_or(u32::MAX, |meter| meter.tokens(now));
+        under_cap.min(under_rate).min(self.starts_left.unwrap_or(u32::MAX))
     }
 
     fn spend(&mut self, now: Timestamp) {
@@ -92,6 +165,10 @@ impl Ruling {
         self.spent |= self.starts_left.is_some() || self.kind != Kind::Key && self.has_limits();
         self.starts_left = self.starts_left.map(|left| left.saturating_sub(1));
         self.idle_since = now;
+        self.meter = self.meter.map(|meter| {
+            let Bucket { spent, at } = meter.bucket_at(now);
+            Meter::new(meter.rate, Bucket { spent: spent + 1.0, at })
+        });
     }
 }
 
@@ -150,17 +227,29 @@ impl Rulings {
         let unruled = live(&self.unruled, now)
             .filter(move |default| !ruled.clone().any(|own| own.governor == default.governor));
         own.chain(unruled)
-            .map(move |ruling| (ruling, ruling.room(running)))
+            .map(move |ruling| (ruling, ruling.room(running, now)))
     }
 
     pub fn on_type(&self, task_type: &str, now: Timestamp) -> impl Iterator<Item = (&Ruling, u32)> {
         let running = self.running_of_type(task_type);
         let rulings = live(self.types.get(task_type).map_or(&[], Vec::as_slice), now);
-        rulings.map(move |ruling| (ruling, ruling.room(running)))
+        rulings.map(move |ruling| (ruling, ruling.room(running, now)))
     }
 
     pub fn on_queue(&self, now: Timestamp) -> impl Iterator<Item = (&Ruling, u32)> {
-        live(&self.queue, now).map(|ruling| (ruling, ruling.room(self.running)))
+        live(&self.queue, now).map(move |ruling| (ruling, ruling.room(self.running, now)))
+    }
+
+    /// Those on a type and on the queue that operators have set.
+    pub fn shared_limits(&self, task_type: &str, now: Timestamp) -> impl Iterator<Item = (&Ruling, u32)> {
+        let all = self.on_type(task_type, now).chain(self.on_queue(now));
+        all.filter(|(ruling, _)| ruling.is_operators())
+    }
+
+    /// When the first rate that is used up gets a token.
+    pub fn next_token_at(&self, now: Timestamp) -> Option<Timestamp> {
+        let all = self.types.values().flatten().chain(&self.queue);
+        all.filter_map(|ruling| ruling.meter?.opens_at).filter(|at| *at > now).min()
     }
 
     /// The types that have a ruling.

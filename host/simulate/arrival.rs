@@ -16,6 +16,9 @@ pub struct Arrival {
     pub(super) deadline: Option<Duration>,
     pub(super) failures: u32,
     pub(super) cost: u64,
+    /// Empty if it has none.
+    pub(super) flow: String,
+    pub(super) ordered: bool,
     /// Folded, unless [`under`](Self::under) has said otherwise.
     key: Option<String>,
     given_key: Option<GivenKey>,
@@ -36,6 +39,8 @@ impl Arrival {
             deadline: None,
             failures: 0,
             cost: 1,
+            flow: String::new(),
+            ordered: false,
             key: None,
             given_key: None,
         }
@@ -66,6 +71,17 @@ impl Arrival {
             key: self.given_key.as_ref().map(|key| key.under(case)),
             ..self
         }
+    }
+
+    /// A part of its key, which takes turns with the others. It is trimmed, and blank means none.
+    pub fn flow(self, flow: impl AsRef<str>) -> Self {
+        let flow = flow.as_ref().trim_ascii().into();
+        Self { flow, ..self }
+    }
+
+    /// Whether it starts only when each earlier ordered task of its key and flow is done.
+    pub fn ordered(self, ordered: bool) -> Self {
+        Self { ordered, ..self }
     }
 
     /// 1 to 1000; 1 by default.
@@ -112,6 +128,9 @@ impl Arrival {
         }
         names::check_name("type", &self.task_type)?;
         names::check_key("fairness_key", self.class())?;
+        if !self.flow.is_empty() {
+            names::check_key("flow", &self.flow)?;
+        }
         Invalid::check_range("priority", names::PRIORITIES, self.priority)?;
         Invalid::check_range("fairness_weight", names::WEIGHTS, self.weight)?;
         Invalid::check_range("failures", 0..=Self::MAX_FAILURES, self.failures)

@@ -4,6 +4,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet, btree_set};
 use std::time::Duration;
 
+use super::flows::Flows;
 use super::ready::{ReadyTasks, class_of};
 use crate::Result;
 use crate::claim::Allowance;
@@ -19,11 +20,15 @@ use crate::upkeep::IDLE_CLASS;
 #[derive(Default)]
 pub(super) struct Memory {
     pub ready: ReadyTasks,
+    /// It is kept only for a workload that has flows.
+    flows: Option<Flows>,
+    /// Whether the claim is one in which flows take turns.
+    takes_turns: bool,
     /// The tasks that the watchdog wants started, in order.
     pub overdue: Vec<i64>,
     now: Timestamp,
     /// The types of which no task could start when the claim began.
-    pub closed: HashSet<String>,
+    closed: HashSet<String>,
     classes: HashMap<ClassId, Service>,
     /// By tier, pass and turn.
     awake: BTreeSet<Rank>,
@@ -68,11 +73,55 @@ struct Report {
 }
 
 impl Memory {
-    pub fn new(governed: bool) -> Self {
+    pub fn new(may_close_types: bool, has_flows: bool, takes_turns: bool) -> Self {
         Self {
-            ready: ReadyTasks::new(governed),
+            ready: ReadyTasks::new(may_close_types),
+            flows: has_flows.then(Flows::default),
+            takes_turns,
             ..Self::default()
         }
+    }
+
+    pub fn begin_claim(&mut self, allowance: &Allowance) {
+        self.closed = allowance.closed_types().map(String::from).collect();
+        self.flows.iter_mut().for_each(Flows::begin_claim);
+    }
+
+    /// Takes a task out of line, to start it or not.
+    pub fn remove(&mut self, id: i64, starts: bool) -> Option<Ready> {
+        let task = self.ready.remove(id)?;
+        if let Some(flows) = &mut self.flows {
+            flows.remove(&class_of(&task), &task.flow, task.position, starts && self.takes_turns);
+        }
+        Some(task)
+    }
+
+    /// As [`Backlog::heads`] gives them.
+    fn next_tasks(&self, want: &Want, allowance: &Allowance) -> Vec<&Ready> {
+        let (class, limit) = (want.class, want.limit as usize);
+        let is_open = |task_type: &str| !allowance.is_closed(task_type);
+        let Some(flows) = &self.flows else {
+            return self.ready.of_types(class, is_open, want.after, limit);
+        };
+        if self.ready.of_types(class, is_open, None, 1).is_empty() {
+            return Vec::new();
+        }
+        let task = |position: &Position| self.ready.get(position.id);
+        let room = |flow: &str| allowance.flow_room(&class.key, flow);
+        let wanted = |position: &Position| task(position).is_some_and(|task| is_open(&task.task_type));
+        flows.in_turn(class, room, wanted, limit).iter().filter_map(task).collect()
+    }
+
+    /// A class's oldest task after `after` whose type and flow have room.
+    fn next_by_age(&self, class: &ClassId, after: Option<Position>, allowance: &Allowance) -> Option<Position> {
+        let is_open = |task_type: &str| !allowance.is_closed(task_type);
+        let has_room = |flow: &str| allowance.flow_room(&class.key, flow) > 0;
+        let first = self.ready.of_types(class, is_open, after, 1).pop()?;
+        if has_room(&first.flow) {
+            return Some(first.position);
+        }
+        let wanted = |position: &Position| self.ready.get(position.id).is_some_and(|task| is_open(&task.task_type));
+        self.flows.as_ref()?.oldest(class, has_room, wanted, after)
     }
 
     /// How a key stands, unless upkeep would have removed its classes.
@@ -120,8 +169,11 @@ impl Memory {
             *service = Service::default();
         }
         if !self.awake.contains(&service.rank(&class)) {
-            let due = self.due.entry(class).or_insert((now, id));
-            due.1 = due.1.min(id);
+            let due = self.due.entry(class.clone()).or_insert((now, id));
+            *due = (due.0.min(now), due.1.min(id));
+        }
+        if let Some(flows) = &mut self.flows {
+            flows.insert(class, &task.flow, task.position);
         }
         self.ready.insert(task);
     }
@@ -196,11 +248,15 @@ impl Memory {
             return None;
         }
         let service = &self.classes[&id];
-        let head = self
-            .ready
-            .of_types(&id, |task_type| !allowance.is_closed(task_type), None, 1)
-            .pop();
-        let head = head.map(|task| (task.position.available_at, task.weight));
+        let first = Want {
+            class: &id,
+            after: None,
+            limit: 1,
+        };
+        let next = self.next_tasks(&first, allowance).pop();
+        // As on Postgres, a class with flows shows the age of its oldest task of any.
+        let oldest = self.flows.as_ref().and(self.ready.of(&id, None).next());
+        let head = next.map(|task| (oldest.unwrap_or(task).position.available_at, task.weight));
         Some(Class {
             pass: service.pass,
             is_young: service.turn <= 0,
@@ -246,7 +302,8 @@ impl Backlog for Memory {
         limit: usize,
     ) -> Result<Vec<Ready>> {
         let open = |key: &str| allowance.room(key) > 0;
-        Ok(self.ready.oldest(open, after, limit))
+        let next = |class: &ClassId, after| self.next_by_age(class, after, allowance);
+        Ok(self.ready.oldest(open, next, after, limit))
     }
 
     async fn least_served(
@@ -279,19 +336,17 @@ impl Backlog for Memory {
 
     async fn heads(
         &mut self,
-        allowance: &Allowance<'_>,
+        allowance: &mut Allowance<'_>,
         _: Among,
         wants: &[Want<'_>],
     ) -> Result<Vec<Vec<Head>>> {
-        let is_open = |task_type: &str| !allowance.is_closed(task_type);
         let head = |task: &Ready| Head {
             position: task.position,
             limited_type: allowance.rulings.limited(&task.task_type),
+            flow: task.flow.clone(),
         };
         let heads = wants.iter().map(|want| {
-            let tasks = self
-                .ready
-                .of_types(want.class, is_open, want.after, want.limit as usize);
+            let tasks = self.next_tasks(want, allowance);
             tasks.into_iter().map(head).collect()
         });
         Ok(heads.collect())
@@ -305,9 +360,11 @@ impl Backlog for Memory {
 
     async fn lease(&mut self, ids: &[i64]) -> Result<HashSet<i64>> {
         let mut leased = HashSet::new();
-        for task in ids.iter().filter_map(|id| self.ready.remove(*id)) {
-            leased.insert(task.position.id);
-            *self.running.entry(task.key).or_default() += 1;
+        for &id in ids {
+            if let Some(task) = self.remove(id, true) {
+                leased.insert(id);
+                *self.running.entry(task.key).or_default() += 1;
+            }
         }
         self.overdue.retain(|id| !leased.contains(id));
         Ok(leased)

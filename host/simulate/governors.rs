@@ -1,10 +1,9 @@
 //! A run's governors, with their whole books in memory.
 
-use std::collections::HashMap;
 use std::mem;
 
 use super::Replay;
-use super::backlog::{Memory, count_down};
+use super::backlog::Memory;
 use crate::claim::Allowance;
 use crate::govern::{Book, SPACING, Scene};
 use crate::model::Timestamp;
@@ -16,7 +15,6 @@ use crate::policy::{Fault, Policy};
 pub(super) struct Governors {
     all: Vec<Governor>,
     usage: Vec<UsageEntry>,
-    running_by_type: HashMap<String, u32>,
     ticked_at: Option<Timestamp>,
 }
 
@@ -40,7 +38,6 @@ impl Governors {
         Self {
             all: (0..).zip(policies).map(governor).collect(),
             usage: Vec::new(),
-            running_by_type: HashMap::new(),
             ticked_at: None,
         }
     }
@@ -51,23 +48,8 @@ impl Governors {
 
     /// Notes a start, an outcome, or a key that has become ready.
     pub fn note(&mut self, entry: impl FnOnce() -> UsageEntry) {
-        if self.is_empty() {
-            return;
-        }
-        let entry = self.usage.push_mut(entry());
-        if entry.started > 0 {
-            *self
-                .running_by_type
-                .entry(entry.task_type.clone())
-                .or_default() += 1;
-        } else if entry.done + entry.failed > 0 {
-            count_down(&mut self.running_by_type, &entry.task_type);
-        }
-    }
-
-    pub fn tell_running(&self, allowance: &mut Allowance) {
         if !self.is_empty() {
-            allowance.rulings.set_running(self.running_by_type.clone());
+            self.usage.push(entry());
         }
     }
 
@@ -92,7 +74,6 @@ impl Governors {
     pub async fn tick(&mut self, backlog: &Memory, allowance: &mut Allowance<'_>) {
         let (usage, now) = (mem::take(&mut self.usage), allowance.now);
         self.ticked_at = Some(now);
-        self.tell_running(allowance);
         for governor in self.all.iter_mut().filter(|governor| governor.is_trusted()) {
             governor.book.record(&usage, now);
             while governor.book.next_due().is_some_and(|due| due <= now) {

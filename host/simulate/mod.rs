@@ -30,6 +30,7 @@ mod arrival;
 mod backlog;
 mod comparison;
 mod figures;
+mod flows;
 mod governors;
 mod outage;
 mod ready;
@@ -54,9 +55,10 @@ pub use setup::Setup;
 pub use starvation::check;
 
 use crate::deploy::MOST_GOVERNORS;
+use crate::model::rulings::{Ruling, Rulings};
 use crate::model::{
     Controls, DEFAULT_QUEUE, DeploymentSetting, DeploymentSettings, Invalid, KeyCase, KeyChange,
-    Layer, PolicySlot, names,
+    Layer, LimitChange, PolicySlot, Timestamp, names,
 };
 use crate::policy::{Builtin, Fairness, Policy, Sandbox};
 use crate::{Error, Result};
@@ -72,6 +74,7 @@ pub struct Simulation {
     queue: String,
     retry: Option<Policy>,
     keys: Vec<KeyChange>,
+    limits: Vec<LimitChange>,
     key_case: KeyCase,
     governors: Vec<Policy>,
     outages: Vec<Outage>,
@@ -87,6 +90,7 @@ impl Simulation {
             queue: DEFAULT_QUEUE.into(),
             retry: None,
             keys: Vec::new(),
+            limits: Vec::new(),
             key_case: KeyCase::Fold,
             governors: Vec::new(),
             outages: Vec::new(),
@@ -118,6 +122,12 @@ impl Simulation {
     /// Adds a key's settings. They hold for the whole run, so they cannot be temporary.
     pub fn key(mut self, change: KeyChange) -> Self {
         self.keys.push(change);
+        self
+    }
+
+    /// Adds a limit on the queue or on a type. Like a key's settings, it cannot be temporary.
+    pub fn limit(mut self, change: LimitChange) -> Self {
+        self.limits.push(change);
         self
     }
 
@@ -161,7 +171,7 @@ impl Simulation {
         if retry.interface().slot() != PolicySlot::Retry {
             return Err(Invalid::new("retry", "must be a retry policy").into());
         }
-        let (controls, workload) = (self.controls()?, self.keyed(workload));
+        let (controls, workload) = ((self.controls()?, self.rulings()?), self.keyed(workload));
         self.check_oversight(kind, &workload)?;
         World::new(self, controls, &workload, kind, fairness, retry)
             .run()
@@ -253,6 +263,28 @@ impl Simulation {
         }
         let component = self.sandbox.compile(Builtin::RetryWindow.wasm())?;
         Ok(component.configure("{}").await?)
+    }
+
+    fn rulings(&self) -> Result<Rulings> {
+        let mut layers = Vec::new();
+        for change in &self.limits {
+            change.validate()?;
+            let subject = &change.subject;
+            if change.lasting.is_some() {
+                return Err(Invalid::expected("limit", "set with no expiry", subject).into());
+            }
+            if subject.queue.as_ref().is_none_or(|name| *name == self.queue) {
+                layers.extend(change.settings.iter().map(|setting| Layer {
+                    queue: subject.queue.clone(),
+                    key: subject.task_type.clone().unwrap_or_default(),
+                    setting: setting.clone(),
+                    expires_at: None,
+                }));
+            }
+        }
+        let mut rulings = Rulings::default();
+        rulings.add(Ruling::of_limits(layers, &[], Timestamp::UNIX_EPOCH));
+        Ok(rulings)
     }
 
     fn controls(&self) -> Result<Controls> {

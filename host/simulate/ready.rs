@@ -14,7 +14,7 @@ pub(super) struct ReadyTasks {
     by_class: HashMap<ClassId, BTreeSet<Position>>,
     /// Each of those classes, by its oldest task.
     fronts: BTreeMap<Position, ClassId>,
-    /// Each class's tasks by type. It is kept only if a governor may close a type.
+    /// Each class's tasks by type. It is kept only if a type may be closed.
     lanes: Option<HashMap<ClassId, HashMap<String, BTreeSet<Position>>>>,
 }
 
@@ -139,20 +139,19 @@ impl ReadyTasks {
             .map(|position| &self.by_id[&position.id])
     }
 
-    /// The first `limit` tasks after `after` among the keys that are `open`: a merge of their classes.
+    /// The first `limit` tasks after `after` among the keys that are `open`: a merge of their classes,
+    /// each of which `next` steps through.
     pub fn oldest(
         &self,
         open: impl Fn(&str) -> bool,
+        next: impl Fn(&ClassId, Option<Position>) -> Option<Position>,
         after: Option<Position>,
         limit: usize,
     ) -> Vec<Ready> {
         let classes = self.fronts.iter().filter(|(_, class)| open(&class.key));
         let mut unmerged = classes.peekable();
         let mut merging = BinaryHeap::new();
-        let entry = |class, after| {
-            let next = self.of(class, after).next();
-            next.map(|task| Reverse((task.position, class)))
-        };
+        let entry = |class, after| next(class, after).map(|position| Reverse((position, class)));
         let mut tasks = Vec::new();
         while tasks.len() < limit {
             // A class joins the merge only once its oldest task could come next.
@@ -205,6 +204,7 @@ mod tests {
                 position,
                 key,
                 task_type: "task".into(),
+                flow: String::new(),
                 weight: 1,
                 attempts: 0,
                 deadline: None,
@@ -220,7 +220,8 @@ mod tests {
                 .iter()
                 .filter(|(position, key)| Some(**position) > after && **key != held)
                 .map(|(position, _)| *position);
-            let merged = ready.oldest(|key| key != held, after, limit);
+            let next = |class: &ClassId, after| ready.of(class, after).next().map(|task| task.position);
+            let merged = ready.oldest(|key| key != held, next, after, limit);
             let merged = merged.iter().map(|task| task.position);
             assert!(merged.eq(expected.take(limit)), "at task {id}");
         }

@@ -80,6 +80,7 @@ impl Watchdog {
                     started_at,
                     task: task.position,
                     task_type: &task.task_type,
+                    flow: &task.flow,
                 };
                 stalls.extend(watch.judge_key(&waiting));
             }

@@ -9,6 +9,7 @@ use serde::Serialize;
 use sqlx::Row;
 use sqlx::postgres::PgRow;
 
+use super::flows::FlowRow;
 use super::governors::rulings;
 use super::keys::layers;
 use super::rows::{column, count};
@@ -61,6 +62,7 @@ pub(crate) struct LineRow {
     pub key: KeyRow,
     pub task_type: String,
     pub capable: bool,
+    pub flow: FlowRow,
     pub tasks: Vec<Queued>,
 }
 
@@ -89,6 +91,9 @@ pub(crate) struct LaneRow {
     pub address: Address,
     pub task_type: String,
     pub capable: bool,
+    pub flow: FlowRow,
+    /// Its place among its class's lanes, if the class has flows. Ranks sort as text.
+    pub rank: Option<String>,
     pub head: Position,
     pub tasks: Page<Queued>,
 }
@@ -187,12 +192,14 @@ impl Tx<'_> {
         Ok(page.await?.items)
     }
 
-    /// A class's lanes from `from` on, with about the oldest `wanted` of their tasks.
+    /// A class's lanes from `from` on, or those after `rank` where flows take turns, with about the first
+    /// `wanted` of their tasks. Those of `closed` types are left out.
     pub async fn read_lanes(
         &mut self,
         search: Search<'_>,
         key: &str,
-        from: Position,
+        (from, rank): (Position, Option<&str>),
+        closed: &[&str],
         wanted: usize,
     ) -> Result<Page<LaneRow>> {
         let query = sql!("backlog/lanes")
@@ -202,6 +209,8 @@ impl Tx<'_> {
             .bind("by_age", search.by_age)
             .bind("now", search.now)
             .bind("key", key)
+            .bind("closed", closed)
+            .bind("from_rank", rank.map(|rank| format!("{rank}00")))
             .bind("tier", i16::from(from.priority))
             .bind("from_at", from.available_at)
             .bind("from_id", from.id)
@@ -280,6 +289,7 @@ pub(super) fn line(rows: &[PgRow]) -> Result<Page<LineRow>> {
             key: key(row)?,
             task_type: row.try_get("type")?,
             capable: row.try_get("capable")?,
+            flow: FlowRow::read(row)?,
             tasks: unpack(row, priority(row)?)?,
         })
     };
@@ -362,6 +372,8 @@ fn lane(row: &PgRow, priority: u8) -> Result<LaneRow> {
         address: row.try_get::<&str, _>("lane")?.parse()?,
         task_type: row.try_get("type")?,
         capable: row.try_get("capable")?,
+        flow: FlowRow::read(row)?,
+        rank: row.try_get("rank")?,
         head: Position {
             priority,
             available_at: row.try_get("head_at")?,

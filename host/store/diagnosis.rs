@@ -15,7 +15,9 @@ use crate::model::duration::interval;
 pub(crate) struct Ahead {
     pub in_urgent_tiers: u64,
     pub in_tier: u64,
-    pub in_class: u64,
+    pub in_flow: u64,
+    /// The other flows of its class that have older tasks.
+    pub flows: u64,
     pub classes: u64,
 }
 
@@ -50,19 +52,21 @@ impl Store {
 }
 
 impl Tx<'_> {
-    pub async fn ahead_of(&mut self, task: &Task, held: &[String]) -> Result<Ahead> {
+    pub async fn ahead_of(&mut self, task: &Task, flow: &str, held: &[String]) -> Result<Ahead> {
         let query = sql!("diagnosis/ahead")
             .bind("queue", &task.queue)
             .bind("priority", i16::from(task.priority))
             .bind("class_key", task.class())
             .bind("available_at", task.available_at)
             .bind("id", task.id)
+            .bind("flow", flow)
             .bind("held", held);
         let row = self.one(query).await?;
         Ok(Ahead {
             in_urgent_tiers: count(&row, "in_urgent_tiers")?,
             in_tier: count(&row, "in_tier")?,
-            in_class: count(&row, "in_class")?,
+            in_flow: count(&row, "in_flow")?,
+            flows: count(&row, "flows")?,
             classes: count(&row, "classes")?,
         })
     }

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::backlog::{self, Address, Appetite, ClassRow, LineRow, Page, Search};
+use super::flows::FlowTurn;
 use super::governors::queue_rulings;
 use super::keys::layers;
 use super::rows::{column, count, or_default, to_json};
@@ -96,6 +97,7 @@ pub(crate) struct Decisions {
     pub tiers: Option<Tiers>,
     pub lanes: Vec<LaneMove>,
     pub classes: Vec<ClassChange>,
+    pub turns: Vec<FlowTurn>,
     pub holds: Vec<KeyHold>,
     pub buckets: Vec<SpentBucket>,
     pub requests: Vec<RequestLeases>,
@@ -110,6 +112,12 @@ pub(crate) struct LaneMove {
     pub address: Address,
     pub from_at: Timestamp,
     pub from_id: i64,
+    /// That of its flow, if it was served.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn: Option<i64>,
+    /// Whether its flow is at its cap.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub held: bool,
 }
 
 #[derive(Serialize)]

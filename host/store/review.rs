@@ -2,9 +2,13 @@
 
 use sqlx::Row;
 
-use super::rows::column;
+use super::governors::rulings;
+use super::keys::layers;
+use super::rows::{column, to_json};
 use super::{Result, Tx, sql};
 use crate::model::backlog::Tiers;
+use crate::model::rulings::Ruling;
+use crate::model::{Layer, Timestamp};
 
 /// A key, or `*`, whose settings have changed.
 pub(crate) struct ChangedKey {
@@ -12,6 +16,18 @@ pub(crate) struct ChangedKey {
     pub weight: bool,
     /// A cap, a rate or a pause.
     pub limits: bool,
+    pub flow_cap: bool,
+}
+
+/// Operators' limits on one queue and its types.
+pub(crate) struct LimitsInForce {
+    pub now: Timestamp,
+    /// The key of each is a type, or empty for the whole queue.
+    pub layers: Vec<Layer>,
+    /// What the last review made of them.
+    pub rulings: Vec<Ruling>,
+    /// Whether the queue has caps on flows but does not count their leases, or the other way round.
+    pub miscounts_flows: bool,
 }
 
 impl Tx<'_> {
@@ -22,9 +38,36 @@ impl Tx<'_> {
                 key: row.try_get("key")?,
                 weight: row.try_get("weight")?,
                 limits: row.try_get("limits")?,
+                flow_cap: row.try_get("flow_cap")?,
             })
         })
         .await
+    }
+
+    /// `None` for a queue that nobody uses.
+    pub async fn limits_in_force(&mut self, queue: &str) -> Result<Option<LimitsInForce>> {
+        let found = self.all(sql!("review/limits").bind("queue", queue), |row| {
+            Ok(LimitsInForce {
+                now: row.try_get("moment")?,
+                layers: layers(row)?,
+                rulings: rulings(row)?,
+                miscounts_flows: row.try_get("miscounts_flows")?,
+            })
+        });
+        Ok(found.await?.pop())
+    }
+
+    pub async fn impose_limits(&mut self, queue: &str, limits: &[Ruling]) -> Result<()> {
+        let query = sql!("review/impose_limits")
+            .bind("queue", queue)
+            .bind("limits", to_json(&limits)?);
+        self.run(query).await.map(drop)
+    }
+
+    /// As in `flow_caps.sql`.
+    pub async fn recount_flows(&mut self, queue: &str) -> Result<()> {
+        let query = sql!("review/recount_flows").bind("queue", queue);
+        self.run(query).await.map(drop)
     }
 
     /// Ends the holds on `keys`, or with `None` on every key.

@@ -5,6 +5,7 @@ use sqlx::postgres::PgRow;
 
 use super::backlog::{KeyRow, key};
 use super::books::subject;
+use super::flows::FlowRow;
 use super::rows::{column, count, variant};
 use super::{Result, Tx, sql};
 use crate::model::backlog::Position;
@@ -24,6 +25,7 @@ pub(crate) struct WaitingKey {
     pub started_at: Option<Timestamp>,
     pub task: Position,
     pub task_type: String,
+    pub flow: FlowRow,
 }
 
 impl Tx<'_> {
@@ -69,6 +71,7 @@ impl Tx<'_> {
                     id: row.try_get("id")?,
                 },
                 task_type: row.try_get("type")?,
+                flow: FlowRow::read(row)?,
             })
         })
         .await

@@ -68,6 +68,8 @@ impl Tx<'_> {
                 started_at: row.try_get("started_at")?,
                 finished_at: row.try_get("finished_at")?,
                 failures: row.try_get::<i32, _>("failures")? as u32,
+                flow: row.try_get("flow")?,
+                ordered: row.try_get("ordered")?,
                 cost: row
                     .try_get::<Option<i64>, _>("cost")?
                     .map(i64::unsigned_abs),

@@ -36,6 +36,7 @@ pub(crate) struct Waiting<'a> {
     pub started_at: Option<Timestamp>,
     pub task: Position,
     pub task_type: &'a str,
+    pub flow: &'a str,
 }
 
 impl Watch<'_> {
@@ -50,7 +51,7 @@ impl Watch<'_> {
         let holders = holding(allowance.rulings.on_key(key, running, allowance.now));
         let (urgent, own) = self.fronts.split_at(task.priority.into());
 
-        let (cause, limit) = if allowance.operators_room(key) == 0 {
+        let (cause, limit) = if !allowance.operators_admit(key, waiting.task_type, waiting.flow) {
             (StallCause::Limit, patience.policy)
         } else if allowance.queue_room() == 0 || allowance.is_closed(waiting.task_type) {
             // One start for all its keys together is enough.
@@ -84,6 +85,9 @@ impl Watch<'_> {
     pub fn long_closed(&self) -> Vec<Closure> {
         let (rulings, now) = (&self.allowance.rulings, self.allowance.now);
         let closure = |subject, holders: Vec<&Ruling>| {
+            if holders.iter().any(|ruling| ruling.is_operators()) {
+                return None;
+            }
             let since = holders.iter().map(|ruling| ruling.idle_since).max()?;
             let limit = self.patience_with(holders.into_iter())?;
             Some(Closure {

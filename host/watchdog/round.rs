@@ -7,7 +7,7 @@ use crate::claim::Allowance;
 use crate::deploy::Deployment;
 use crate::model::duration::interval;
 use crate::model::rulings::Kind;
-use crate::model::{Controls, Usage};
+use crate::model::Controls;
 use crate::policy::Fairness;
 use crate::store::{KeyRange, Lock, Store, WaitingKey};
 use crate::{Result, upkeep};
@@ -79,15 +79,11 @@ async fn look(
         .await?;
 
     let controls = Controls::resolve(tx.layers_of(queue, &[]).await?);
-    let mut allowance = Allowance {
-        queue,
-        now,
-        controls,
-        usage: Usage::default(),
-        rulings: state.rulings,
-    };
-    keys.iter_mut()
-        .for_each(|waiting| allowance.learn(&mut waiting.key));
+    let mut allowance = Allowance::new(queue, now, controls, state.rulings);
+    for waiting in &mut keys {
+        allowance.learn(&mut waiting.key);
+        allowance.learn_flow(&waiting.key.key, &waiting.flow);
+    }
     let watch = Watch {
         allowance: &allowance,
         patience: &patience,
@@ -101,6 +97,7 @@ async fn look(
             started_at: row.started_at,
             task: row.task,
             task_type: &row.task_type,
+            flow: &row.flow.name,
         })
     };
     let mut stalls: Vec<_> = keys.iter().filter_map(judge).collect();

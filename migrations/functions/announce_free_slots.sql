@@ -3,7 +3,10 @@ CREATE OR REPLACE FUNCTION turnwise.announce_free_slots(queues text[]) RETURNS v
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM turnwise.announce('ready:' || queue_name) FROM unnest(queues) AS queue_name
-    WHERE (turnwise.has_caps(queue_name) OR EXISTS (SELECT FROM turnwise.rulings WHERE queue = queue_name AND max_running IS NOT NULL OFFSET 0))
-      AND (SELECT notify FROM turnwise.deployment WHERE singleton);
+    WHERE (
+        EXISTS (SELECT FROM turnwise.key_settings WHERE field = 'max_running' AND queue IN ('', queue_name) OFFSET 0)
+        OR EXISTS (SELECT FROM turnwise.key_settings WHERE field = 'flow_max_running' AND queue IN ('', queue_name) OFFSET 0)
+        OR EXISTS (SELECT FROM turnwise.rulings WHERE queue = queue_name AND max_running IS NOT NULL OFFSET 0)
+    ) AND (SELECT notify FROM turnwise.deployment WHERE singleton);
 END
 $$;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use sqlx::Row;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use turnwise::policy::Builtin;
-use turnwise::{Claim, Engine, KeyChange, Manifest, NewTask};
+use turnwise::{Claim, Engine, KeyChange, LimitChange, Manifest, NewTask};
 
 use crate::support::database::database_url;
 use crate::support::harness::{Harness, eventually, job};
@@ -281,6 +281,50 @@ async fn among_many_types_of_one_key() {
         meter
             .assert_within(10, "many types", any_type.await / CLAIMS as i64)
             .await;
+    }
+}
+
+/// Each claim's task is completed, so that the next claim has to let its successor into line.
+#[tokio::test]
+async fn among_ordered_flows() {
+    let cycles = async |policy, count, task: &dyn Fn(usize) -> NewTask| {
+        let meter = Meter::new(policy).await;
+        meter.enqueue(count, task).await;
+        meter.harness.advance(2).await;
+        meter.run(async |host| host.upkeep().await.unwrap()).await;
+        let (claim, mut cost) = (Claim::default().types(["job"]), 0);
+        for _ in 0..5 {
+            let mut leases = Vec::new();
+            cost += meter.run(async |host| leases.push(host.claim(&claim).await.unwrap()[0].lease())).await;
+            cost -= meter.run(async |_| {}).await;
+            meter.run(async |host| drop(host.complete_all(&leases).await.unwrap())).await;
+        }
+        cost / 5
+    };
+    for policy in POLICIES {
+        let size = crowd(10_000);
+        let plain = cycles(policy, size, &|_| job("a")).await;
+        let many = cycles(policy, 2 * size, &|n| job("a").flow(key(n % size)).ordered(true)).await;
+        let deep = cycles(policy, 10 * size, &|_| job("a").flow("one").ordered(true)).await;
+        println!("ordered flows, {}: {many} buffers a claim among many, {deep} in a deep one, against {plain}", policy.name());
+        assert!(many.max(deep) <= 2 * plain, "{many} and {deep} against {plain}");
+    }
+}
+
+#[tokio::test]
+async fn behind_flows_at_their_caps_or_a_paused_type() {
+    for policy in POLICIES {
+        let meter = Meter::new(policy).await;
+        meter.set_keys(1, |_| KeyChange::new("a").flow_max_running(1)).await;
+        meter.enqueue(crowd(10_000), |n| job("a").flow(key(n % 2000))).await;
+        lease_all(&meter).await;
+        meter.assert_cheap_behind("flows at their caps").await;
+
+        let meter = Meter::new(policy).await;
+        let pause = LimitChange::task_type("other").paused(true);
+        meter.run(async |host| drop(host.set_limit(&pause).await.unwrap())).await;
+        meter.enqueue(crowd(5000), |n| NewTask::new("other").flow(key(n))).await;
+        meter.assert_cheap_behind("flows of a paused type").await;
     }
 }
 

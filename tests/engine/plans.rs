@@ -10,7 +10,7 @@ use turnwise::{Claim, Failure, KeyChange, Outcome};
 use crate::support::harness::{Harness, job};
 
 /// The tables that grow with the number of tasks or keys.
-const GROWING: [&str; 13] = [
+const GROWING: [&str; 15] = [
     "tasks",
     "finished",
     "retries",
@@ -19,6 +19,8 @@ const GROWING: [&str; 13] = [
     "reports",
     "classes",
     "lanes",
+    "ordered_flows",
+    "flow_counts",
     "lease_checks",
     "rate_buckets",
     "key_settings",

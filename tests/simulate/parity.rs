@@ -8,7 +8,7 @@ use turnwise::policy::Builtin;
 use turnwise::simulate::Simulation;
 use turnwise::testing::ManualClock;
 use turnwise::{
-    Claim, Completion, Engine, Failure, KeyChange, NewTask, Outcome, PolicySource, Selection,
+    Claim, Completion, Engine, Failure, KeyChange, LimitChange, NewTask, Outcome, PolicySource, Selection,
     TaskState, Timestamp,
 };
 
@@ -28,6 +28,8 @@ struct Row {
     weight: u16,
     deadline: Option<u64>,
     failures: u32,
+    flow: &'static str,
+    ordered: bool,
 }
 
 impl Row {
@@ -63,6 +65,8 @@ fn workload() -> Vec<Row> {
             weight: rng.u16(1..=3),
             deadline: (rng.u8(..4) == 0).then(|| at + rng.u64(1..15)),
             failures: rng.u32(..20).saturating_sub(16),
+            flow: "",
+            ordered: false,
         }
     };
     let mut rows: Vec<Row> = (0..140).map(row).collect();
@@ -70,8 +74,29 @@ fn workload() -> Vec<Row> {
     rows
 }
 
-fn keys() -> [KeyChange; 3] {
+/// The same, where two tenants have flows.
+fn workload_with_flows() -> Vec<Row> {
+    let (mut rng, mut rows) = (fastrand::Rng::with_seed(12), workload());
+    for row in rows.iter_mut().filter(|row| ["a", "b"].contains(&row.key)) {
+        row.flow = rng.choice(["x", "x", "y", "z"]).unwrap();
+        row.ordered = row.flow == "z";
+        (row.weight, row.failures, row.deadline) = (1, 0, None);
+    }
+    rows
+}
+
+fn limits(rows: &[Row]) -> Vec<LimitChange> {
+    let limits = [
+        LimitChange::task_type("flaky").max_running(2),
+        LimitChange::queue("default").rate(Some("4/s".parse().unwrap())),
+    ];
+    let has_flows = rows.iter().any(|row| row.ordered);
+    limits.into_iter().filter(|_| has_flows).collect()
+}
+
+fn keys() -> [KeyChange; 4] {
     [
+        KeyChange::new("a").flow_max_running(1),
         KeyChange::new("heavy").weight(6),
         KeyChange::new("capped").max_running(1),
         KeyChange::new("rated").rate(Some("1/2s".parse().unwrap())),
@@ -90,6 +115,8 @@ async fn simulated(
             .fairness_weight(row.weight)
             .task_type(row.task_type())
             .cost(row.cost())
+            .flow(row.flow)
+            .ordered(row.ordered)
             .failures(row.failures);
         match row.deadline {
             Some(deadline) => arrival.deadline(Duration::from_secs(deadline)),
@@ -99,6 +126,7 @@ async fn simulated(
     let simulation = Simulation::new(&SANDBOX)
         .workers(WORKERS)
         .retry(load(Builtin::RetryWindow.wasm(), RETRY).await);
+    let simulation = limits(rows).into_iter().fold(simulation, Simulation::limit);
     let mut simulation = keys().into_iter().fold(simulation, Simulation::key);
     for (governor, config) in governors {
         simulation = simulation.governor(load(governor.wasm(), config).await);
@@ -118,6 +146,8 @@ fn time(second: u64) -> Timestamp {
 fn new_task(row: &Row) -> NewTask {
     let task = NewTask::new(row.task_type())
         .fairness_key(row.key)
+        .flow(row.flow)
+        .ordered(row.ordered)
         .priority(row.priority)
         .fairness_weight(row.weight);
     match row.deadline {
@@ -149,6 +179,9 @@ async fn on_postgres(
     }
     for key in keys() {
         engine.set_key(&key).await.unwrap();
+    }
+    for limit in limits(rows) {
+        engine.set_limit(&limit).await.unwrap();
     }
 
     let row_of = |id: i64| id as usize - 1;
@@ -194,7 +227,10 @@ async fn on_postgres(
 }
 
 async fn assert_parity(policy: Builtin, config: &str, governors: Governors<'_>) {
-    let rows = workload();
+    assert_parity_on(workload(), policy, config, governors).await;
+}
+
+async fn assert_parity_on(rows: Vec<Row>, policy: Builtin, config: &str, governors: Governors<'_>) {
     let (starts, parked) = simulated(policy, config, governors, &rows).await;
     assert!(governors.is_empty() || starts != simulated(policy, config, &[], &rows).await.0);
     assert!(starts.len() > 110 && parked.len() > 5, "{parked:?}");
@@ -217,6 +253,13 @@ async fn under_fair_share_by_tasks() {
 #[tokio::test]
 async fn under_fair_share_by_time_shown_few_classes() {
     assert_parity(Builtin::FairShare, r#"{"by": "time", "breadth": 2}"#, &[]).await;
+}
+
+#[tokio::test]
+async fn with_flows_and_limits() {
+    for policy in [Builtin::PhpCompat, Builtin::FairShare] {
+        assert_parity_on(workload_with_flows(), policy, "{}", &[]).await;
+    }
 }
 
 #[tokio::test]

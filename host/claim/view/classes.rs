@@ -35,7 +35,7 @@ pub(super) struct Listed {
 pub(super) struct Spot {
     pub class: usize,
     pub lane: usize,
-    index: usize,
+    pub index: usize,
 }
 
 /// Which tasks to merge.
@@ -45,7 +45,7 @@ pub(super) struct Merge<'a> {
     pub limit: usize,
     pub capable_only: bool,
     pub taken: &'a HashSet<i64>,
-    /// It says which types are closed.
+    /// It says which types are closed, and which flows are at their caps.
     pub allowance: &'a Allowance<'a>,
 }
 
@@ -81,6 +81,15 @@ impl Listed {
         let last_head = page.items.iter().map(|lane| lane.head).max();
         self.unlisted = last_head.filter(|_| !page.ended).map(Position::next);
         self.lanes.extend(page.items.into_iter().map(Lane::new));
+    }
+
+    /// The highest rank that has been read, if the class has flows.
+    pub fn last_rank(&self) -> Option<&str> {
+        self.lanes.iter().filter_map(|lane| lane.rank.as_deref()).max()
+    }
+
+    pub fn has_flows(&self) -> bool {
+        self.lanes.first().is_some_and(|lane| lane.rank.is_some())
     }
 
     pub fn stored_rank(&self) -> Rank {
@@ -171,13 +180,13 @@ impl Classes {
         heap.extend(unlisted_classes.map(|from| Reverse((from, Source::Gap(Gap::Classes)))));
         for class in places {
             let Listed {
-                lanes, unlisted, ..
+                stored, lanes, unlisted, ..
             } = &self.listed[class];
             heap.extend(
                 unlisted.map(|from| Reverse((from, Source::Gap(Gap::Lanes { class, from })))),
             );
             for (place, lane) in lanes.iter().enumerate().filter(|(_, lane)| {
-                (lane.capable || !capable_only) && !allowance.is_closed(&lane.task_type)
+                (lane.capable || !capable_only) && !allowance.is_closed(&lane.task_type) && allowance.flow_room(&stored.id.key, &lane.flow) > 0
             }) {
                 heap.extend(entry(class, place, lane.first(from, taken)));
             }

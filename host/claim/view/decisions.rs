@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::View;
 use crate::claim::Allowance;
-use crate::model::backlog::{Position, Tiers};
+use crate::model::backlog::Tiers;
 use crate::store::{ClassChange, Decisions, KeyHold, LaneMove, SpentBucket};
 
 impl View<'_> {
@@ -14,7 +14,7 @@ impl View<'_> {
         tiers: Option<Tiers>,
     ) -> Decisions {
         // Several filters may have read the same class or lane.
-        let (mut classes, mut lanes) = (HashMap::new(), HashMap::<_, Position>::new());
+        let (mut classes, mut lanes) = (HashMap::new(), HashMap::<_, LaneMove>::new());
         for class in self
             .readers
             .iter()
@@ -27,11 +27,23 @@ impl View<'_> {
             }
             let mut changed = settled.is_some();
             for lane in &class.lanes {
-                if let Some(place) = lane.cleared_up_to(&self.taken) {
-                    let furthest = lanes.entry(lane.address).or_insert(place);
-                    *furthest = place.max(*furthest);
-                    changed = true;
+                let (id, cleared) = (&class.stored.id, lane.cleared_up_to(&self.taken));
+                let held = allowance.flow_room(&id.key, &lane.flow) == 0;
+                let Some(from) = cleared.or(held.then_some(lane.head)) else {
+                    continue;
+                };
+                let is_behind = |other: &LaneMove| (other.from_at, other.from_id) < (from.available_at, from.id);
+                if lanes.get(&lane.address).is_none_or(is_behind) {
+                    let moved = LaneMove {
+                        address: lane.address,
+                        from_at: from.available_at,
+                        from_id: from.id,
+                        turn: self.turns.of(id, &lane.flow),
+                        held,
+                    };
+                    lanes.insert(lane.address, moved);
                 }
+                changed = true;
             }
             if changed {
                 classes.insert(class.stored.address, settled.cloned().flatten());
@@ -63,14 +75,10 @@ impl View<'_> {
             }
         }
 
-        let lane_move = |(address, from): (_, Position)| LaneMove {
-            address,
-            from_at: from.available_at,
-            from_id: from.id,
-        };
         Decisions {
             tiers,
-            lanes: lanes.into_iter().map(lane_move).collect(),
+            lanes: lanes.into_values().collect(),
+            turns: self.turns.all(),
             classes: classes
                 .into_iter()
                 .map(|(address, charge)| ClassChange { address, charge })

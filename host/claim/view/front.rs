@@ -21,8 +21,15 @@ pub(super) struct Kind {
     pub key: String,
     pub task_type: String,
     pub capable: bool,
+    pub flow: String,
     /// Whether the filter takes its type.
     wanted: bool,
+}
+
+impl Kind {
+    fn is_shown(&self, allowance: &Allowance<'_>) -> bool {
+        self.wanted && allowance.admits(&self.key, &self.task_type, &self.flow)
+    }
 }
 
 impl Front {
@@ -33,6 +40,7 @@ impl Front {
             key,
             task_type,
             capable,
+            flow,
             tasks,
         } in rows
         {
@@ -43,6 +51,7 @@ impl Front {
                 key: key.key,
                 task_type,
                 capable,
+                flow: flow.name,
                 wanted,
             });
         }
@@ -71,7 +80,7 @@ impl Front {
             .iter()
             .map(|(task, kind)| (task, &self.kinds[*kind]));
         tasks.filter(|(task, kind)| {
-            kind.wanted && !taken.contains(&task.position.id) && allowance.room(&kind.key) > 0
+            !taken.contains(&task.position.id) && kind.is_shown(allowance)
         })
     }
 
@@ -79,13 +88,8 @@ impl Front {
     /// so from then on the queue is read lane by lane.
     pub fn is_obstructed(&mut self, allowance: &Allowance<'_>, taken: &HashSet<i64>) -> bool {
         let is_useless = |(task, kind): &&(Queued, usize)| {
-            let Kind {
-                key,
-                capable,
-                wanted,
-                ..
-            } = &self.kinds[*kind];
-            !(taken.contains(&task.position.id) || *wanted && *capable && allowance.room(key) > 0)
+            let kind = &self.kinds[*kind];
+            !(taken.contains(&task.position.id) || kind.capable && kind.is_shown(allowance))
         };
         self.obstructed =
             self.obstructed || self.tasks.iter().filter(is_useless).count() * 2 > self.tasks.len();

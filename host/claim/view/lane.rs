@@ -9,6 +9,9 @@ pub(super) struct Lane {
     pub address: Address,
     pub task_type: String,
     pub capable: bool,
+    pub flow: String,
+    /// As in [`LaneRow::rank`].
+    pub rank: Option<String>,
     /// As stored: no task stands before it.
     pub head: Position,
     /// Where the stretch begins. That is the head, unless a claim has skipped ahead.
@@ -18,6 +21,7 @@ pub(super) struct Lane {
 }
 
 /// What comes next in a lane.
+#[derive(Clone, Copy)]
 pub(super) enum Next {
     /// An index into [`Lane::tasks`].
     Task(usize),
@@ -32,6 +36,8 @@ impl Lane {
             address: row.address,
             task_type: row.task_type,
             capable: row.capable,
+            flow: row.flow.name,
+            rank: row.rank,
             head: row.head,
             start: row.head,
             tasks: row.tasks.items,

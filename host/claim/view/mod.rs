@@ -6,6 +6,7 @@
 
 mod classes;
 mod decisions;
+mod flows;
 mod front;
 mod lane;
 mod reading;
@@ -14,6 +15,7 @@ mod turn;
 use std::collections::{HashMap, HashSet};
 
 use self::classes::Classes;
+use self::flows::Turns;
 use self::front::Front;
 pub(super) use self::turn::Served;
 use super::Allowance;
@@ -33,6 +35,7 @@ pub(super) struct View<'a> {
     taken: HashSet<i64>,
     /// The classes that claims have settled, each with its latest charge.
     settled: HashMap<ClassId, Option<Charge>>,
+    turns: Turns,
     /// The tasks that the remaining claims ask for.
     pub slots_left: usize,
     bytes_left: u64,
@@ -72,6 +75,7 @@ impl<'a> View<'a> {
             known_keys: HashSet::new(),
             taken: HashSet::new(),
             settled: HashMap::new(),
+            turns: Turns::default(),
             slots_left: 0,
             bytes_left: REPLY_BYTES,
             chores: 0,
@@ -138,6 +142,13 @@ impl<'a> View<'a> {
     fn meet(&mut self, row: &mut KeyRow, allowance: &mut Allowance<'_>) {
         if self.known_keys.insert(row.key.clone()) {
             allowance.learn(row);
+        }
+    }
+
+    fn meet_line(&mut self, rows: &mut [LineRow], allowance: &mut Allowance<'_>) {
+        for row in rows {
+            self.meet(&mut row.key, allowance);
+            allowance.learn_flow(&row.key.key, &row.flow);
         }
     }
 }

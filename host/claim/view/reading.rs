@@ -56,8 +56,7 @@ impl View<'_> {
     ) -> Result<()> {
         if self.has_overdue && self.readers[reader].overdue.is_none() {
             let mut rows = self.tx.read_overdue(search!(self, reader)).await?;
-            rows.iter_mut()
-                .for_each(|row| self.meet(&mut row.key, allowance));
+            self.meet_line(&mut rows, allowance);
             self.readers[reader].overdue = Some(rows);
         }
         Ok(())
@@ -95,6 +94,7 @@ impl View<'_> {
         &mut self,
         reader: usize,
         shortfalls: &[Shortfall],
+        allowance: &mut Allowance<'_>,
     ) -> Result<()> {
         let (mut lanes, mut wants) = (Vec::new(), Vec::new());
         for Shortfall { tasks, gaps } in shortfalls {
@@ -117,7 +117,7 @@ impl View<'_> {
                         ));
                     }
                     Gap::Lanes { class, from } if age == 0 => {
-                        self.read_lanes(reader, class, from, wanted).await?
+                        self.read_lanes(reader, class, from, wanted, allowance).await?
                     }
                     Gap::Lanes { .. } | Gap::Classes => {}
                 }
@@ -138,13 +138,16 @@ impl View<'_> {
         class: usize,
         from: Position,
         wanted: usize,
+        allowance: &mut Allowance<'_>,
     ) -> Result<()> {
         let listed = &self.readers[reader].classes.listed[class];
         let wanted = wanted.max(listed.lanes.len().min(LARGEST_STEP));
+        let (key, closed) = (&listed.stored.id.key, Vec::from_iter(allowance.closed_types()));
         let page = self
             .tx
-            .read_lanes(search!(self, reader), &listed.stored.id.key, from, wanted)
+            .read_lanes(search!(self, reader), key, (from, listed.last_rank()), &closed, wanted)
             .await?;
+        page.items.iter().for_each(|lane| allowance.learn_flow(key, &lane.flow));
         self.readers[reader].classes.listed[class].add_lanes(page);
         Ok(())
     }
@@ -155,9 +158,7 @@ impl View<'_> {
         mut page: Page<LineRow>,
         allowance: &mut Allowance<'_>,
     ) {
-        page.items
-            .iter_mut()
-            .for_each(|row| self.meet(&mut row.key, allowance));
+        self.meet_line(&mut page.items, allowance);
         let reader = &mut self.readers[reader];
         reader.front.extend(page.items, page.ended, &reader.filter);
     }
@@ -176,6 +177,7 @@ impl View<'_> {
         } in page.items
         {
             self.meet(&mut key, allowance);
+            lanes.items.iter().for_each(|lane| allowance.learn_flow(&key.key, &lane.flow));
             let classes = &mut self.readers[reader].classes;
             let charged = self.settled.get_key_value(&class.id);
             let is_stale = classes.add(class, lanes).lanes.iter().all(Lane::is_stale);

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::classes::{Classes, Gap, Merge, Spot};
+use super::classes::{Classes, Gap, Merge, Shortfall, Spot};
 use super::{Reader, View};
 use crate::Result;
 use crate::claim::Allowance;
@@ -29,6 +29,10 @@ struct Turn<'v, 'a> {
     claim: &'v Claim,
     /// The tasks that the deciding code has been shown, and so may lease.
     shown: HashMap<i64, Queued>,
+    /// The class and flow of those among them whose flows take turns.
+    flows: HashMap<i64, (ClassId, String)>,
+    /// Those that it asked for and could not have.
+    refused: HashSet<i64>,
     has_skipped: bool,
     /// The dispatch can do no more for this claim, so the queue seems to end here.
     cut_short: bool,
@@ -59,6 +63,8 @@ impl View<'_> {
             reader,
             claim,
             shown: HashMap::new(),
+            flows: HashMap::new(),
+            refused: HashSet::new(),
             has_skipped: false,
             cut_short: false,
         };
@@ -119,6 +125,32 @@ impl Turn<'_, '_> {
         }
     }
 
+    /// A class's next tasks that the worker is capable of, after the last that this claim has tried.
+    fn next_of_class(&self, allowance: &Allowance<'_>, place: usize, after: Option<Position>, limit: usize) -> Result<Vec<Spot>, Shortfall> {
+        let (class, from) = (&self.classes().listed[place], after.map_or(Position::FIRST, Position::next));
+        let merge = self.merge(allowance, from, limit, true);
+        match class.has_flows() {
+            true => self.view.turns.merge((place, class), merge, &self.refused),
+            false => self.classes().merge_class(place, merge),
+        }
+    }
+
+    /// Lets the deciding code lease a task of a class.
+    fn show(&mut self, spot: Spot, allowance: &Allowance<'_>) -> Head {
+        let classes = &self.view.readers[self.reader].classes;
+        let (class, task) = (&classes.listed[spot.class], classes.task(spot));
+        let lane = &class.lanes[spot.lane];
+        self.shown.insert(task.position.id, *task);
+        if class.has_flows() {
+            self.flows.insert(task.position.id, (class.stored.id.clone(), lane.flow.clone()));
+        }
+        Head {
+            position: task.position,
+            limited_type: allowance.rulings.limited(&lane.task_type),
+            flow: lane.flow.clone(),
+        }
+    }
+
     /// The oldest tasks of all open lanes, from `from` on. Empty if the claim is cut short.
     async fn merge_lanes(
         &mut self,
@@ -145,7 +177,7 @@ impl Turn<'_, '_> {
                         .await?;
                 }
                 Gap::Tasks { .. } | Gap::Lanes { .. } => {
-                    self.view.fill_gaps(self.reader, &[shortfall]).await?
+                    self.view.fill_gaps(self.reader, &[shortfall], allowance).await?
                 }
             }
         }
@@ -153,7 +185,10 @@ impl Turn<'_, '_> {
     }
 
     fn describe(&self, place: usize, head: Option<&Spot>, allowance: &Allowance<'_>) -> Class {
-        let stored = &self.classes().listed[place].stored;
+        let listed = &self.classes().listed[place];
+        let stored = &listed.stored;
+        // Where flows take turns, the next task need not be the oldest.
+        let oldest = |task: &Queued| if listed.has_flows() { stored.due } else { task.position };
         let charge = self.view.settled.get(&stored.id).and_then(Option::as_ref);
         let head = head.map(|spot| self.classes().task(*spot));
         Class {
@@ -164,7 +199,7 @@ impl Turn<'_, '_> {
             mean_run_us: stored.mean_run_us,
             failure_rate: stored.failure_rate,
             running: allowance.usage.running(&stored.id.key),
-            head: head.map(|task| (task.position.available_at, task.weight)),
+            head: head.map(|task| (oldest(task).available_at, task.weight)),
         }
     }
 
@@ -206,7 +241,7 @@ impl Backlog for Turn<'_, '_> {
                 .take(limit - found.len())
             {
                 self.shown.insert(task.position.id, *task);
-                found.push(ready(task, &kind.key, &kind.task_type, kind.capable));
+                found.push(ready(task, &kind.key, &kind.task_type, &kind.flow, kind.capable));
             }
             if found.len() == limit || front.ended {
                 break;
@@ -228,6 +263,7 @@ impl Backlog for Turn<'_, '_> {
                     &task,
                     &class.stored.id.key,
                     &lane.task_type,
+                    &lane.flow,
                     lane.capable,
                 ));
                 self.shown.insert(task.position.id, task);
@@ -259,13 +295,11 @@ impl Backlog for Turn<'_, '_> {
         }
 
         let (capable, now) = (self.classes().task(capable).position, self.view.now);
-        let open = self
-            .classes()
-            .listed
-            .iter()
-            .filter(|class| allowance.room(&class.stored.id.key) > 0);
+        let open = self.classes().listed.iter().flat_map(|class| {
+            let lanes = class.lanes.iter();
+            lanes.filter(|lane| allowance.admits(&class.stored.id.key, &lane.task_type, &lane.flow))
+        });
         let stretches: Vec<_> = open
-            .flat_map(|class| &class.lanes)
             .filter(|lane| {
                 !lane.capable && lane.head < capable && lane.head.priority >= from.priority
             })
@@ -320,8 +354,9 @@ impl Backlog for Turn<'_, '_> {
                     spent.push((rank, place));
                     continue;
                 }
-                match classes.merge_class(place, self.merge(allowance, Position::FIRST, 1, true)) {
-                    Ok(head) if head.is_empty() && self.view.settled.contains_key(id) => {
+                match self.next_of_class(allowance, place, None, 1) {
+                    // What this claim was refused, a later one may get.
+                    Ok(head) if head.is_empty() && self.view.settled.contains_key(id) && self.refused.is_empty() => {
                         spent.push((rank, place))
                     }
                     _ if left.contains(id) => {}
@@ -335,7 +370,7 @@ impl Backlog for Turn<'_, '_> {
                 .for_each(|entry| _ = classes.ranked.remove(entry));
 
             if !shortfalls.is_empty() {
-                self.view.fill_gaps(self.reader, &shortfalls).await?;
+                self.view.fill_gaps(self.reader, &shortfalls, allowance).await?;
             } else if found.len() == limit || classes.ended || self.cut_short {
                 return Ok(found);
             } else {
@@ -350,7 +385,7 @@ impl Backlog for Turn<'_, '_> {
 
     async fn heads(
         &mut self,
-        allowance: &Allowance<'_>,
+        allowance: &mut Allowance<'_>,
         among: Among,
         wants: &[Want<'_>],
     ) -> Result<Vec<Vec<Head>>> {
@@ -363,39 +398,19 @@ impl Backlog for Turn<'_, '_> {
                 limit,
             } in wants
             {
-                let merge = self.merge(
-                    allowance,
-                    after.map_or(Position::FIRST, Position::next),
-                    *limit as usize,
-                    true,
-                );
-                match self
-                    .classes()
-                    .merge_class(self.classes().places[*class], merge)
-                {
+                match self.next_of_class(allowance, self.classes().places[*class], *after, *limit as usize) {
                     Ok(spots) => heads.push(spots),
                     Err(shortfall) => shortfalls.push(shortfall),
                 }
             }
             if shortfalls.is_empty() {
-                let classes = &self.view.readers[self.reader].classes;
-                let mut show = |spot: Spot| {
-                    let (task, lane) = (
-                        classes.task(spot),
-                        &classes.listed[spot.class].lanes[spot.lane],
-                    );
-                    self.shown.insert(task.position.id, *task);
-                    Head {
-                        position: task.position,
-                        limited_type: allowance.rulings.limited(&lane.task_type),
-                    }
-                };
+                let mut show = |spot| self.show(spot, allowance);
                 return Ok(heads
                     .into_iter()
                     .map(|spots| spots.into_iter().map(&mut show).collect())
                     .collect());
             }
-            self.view.fill_gaps(self.reader, &shortfalls).await?;
+            self.view.fill_gaps(self.reader, &shortfalls, allowance).await?;
         }
     }
 
@@ -410,7 +425,7 @@ impl Backlog for Turn<'_, '_> {
                 .filter(|task| !self.view.taken.contains(&task.position.id))
             {
                 self.shown.insert(task.position.id, *task);
-                found.push(ready(task, &row.key.key, &row.task_type, row.capable));
+                found.push(ready(task, &row.key.key, &row.task_type, &row.flow.name, row.capable));
             }
         }
         Ok(found)
@@ -418,10 +433,10 @@ impl Backlog for Turn<'_, '_> {
 
     async fn lease(&mut self, ids: &[i64]) -> Result<HashSet<i64>> {
         let mut leased = HashSet::with_capacity(ids.len());
-        let mut ids = ids.to_vec();
+        let mut untaken = ids.to_vec();
         // A key and its type may both have named one task as overdue.
-        ids.retain(|id| !self.view.taken.contains(id));
-        for id in self.available(ids).await? {
+        untaken.retain(|id| !self.view.taken.contains(id));
+        for id in self.available(untaken).await? {
             let bytes = self.shown[&id].payload_bytes.into();
             if bytes > self.view.bytes_left && !self.view.taken.is_empty() {
                 self.cut_short = true;
@@ -430,6 +445,12 @@ impl Backlog for Turn<'_, '_> {
             self.view.bytes_left = self.view.bytes_left.saturating_sub(bytes);
             self.view.taken.insert(id);
             leased.insert(id);
+            if let Some((class, flow)) = self.flows.remove(&id) {
+                self.view.turns.serve(class, flow);
+            }
+        }
+        if leased.len() < ids.len() {
+            self.refused.extend(ids.iter().filter(|id| !leased.contains(id)));
         }
         self.view.readers[self.reader].has_taken |= !leased.is_empty();
         Ok(leased)
@@ -454,11 +475,12 @@ impl Backlog for Turn<'_, '_> {
     }
 }
 
-fn ready(task: &Queued, key: &str, task_type: &str, capable: bool) -> Ready {
+fn ready(task: &Queued, key: &str, task_type: &str, flow: &str, capable: bool) -> Ready {
     Ready {
         position: task.position,
         key: key.into(),
         task_type: task_type.into(),
+        flow: flow.into(),
         weight: task.weight,
         attempts: task.attempts,
         deadline: task.deadline,

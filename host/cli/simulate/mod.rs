@@ -48,7 +48,7 @@ pub struct Args {
     /// How long a key may go without a start before the watchdog steps in [default: 5m]
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     max_stall: Option<Duration>,
-    /// Take the keys' weights, caps, rates and attributes from a file written for `apply`
+    /// Take the keys' settings, and the limits on the queue and its types, from a file written for `apply`
     #[arg(long, value_name = "FILE")]
     keys: Option<PathBuf>,
     /// fold, or exact if case tells keys apart [default: as in the file of --keys, or fold]
@@ -82,6 +82,7 @@ pub async fn run(args: Args, globals: &Globals) -> Result<()> {
             _ => None,
         }));
         simulation = file.keys.into_iter().fold(simulation, Simulation::key);
+        simulation = file.limits.into_iter().fold(simulation, Simulation::limit);
     }
     let simulation = args
         .outages

@@ -34,6 +34,10 @@ struct Row {
     failures: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     cost: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flow: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    ordered: bool,
 }
 
 pub async fn run(args: Args, globals: &Globals) -> Result<()> {
@@ -69,6 +73,8 @@ pub async fn run(args: Args, globals: &Globals) -> Result<()> {
             deadline_s: task.deadline.map(|deadline| seconds(start, deadline)),
             failures: task.failures.min(Arrival::MAX_FAILURES),
             cost: task.cost,
+            flow: task.flow,
+            ordered: task.ordered,
         })
     })
 }

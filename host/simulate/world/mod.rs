@@ -1,14 +1,16 @@
 //! The event loop: time jumps from one moment at which something happens to the next.
 
+mod order;
 mod retries;
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, HashMap};
 use std::mem;
 use std::time::Duration;
 
 use chrono::{Datelike, TimeDelta};
 
+use self::order::OrderedFlows;
 use super::backlog::{Memory, count_down};
 use super::governors::Governors;
 use super::supervised::Supervised;
@@ -20,6 +22,7 @@ use crate::claim::{Allowance, decide};
 use crate::model::accounts::UsageEntry;
 use crate::model::backlog::{ClassId, Position, Ready, Tiers};
 use crate::model::duration::interval;
+use crate::model::rulings::Rulings;
 use crate::model::{Controls, Invalid, Limits, Timestamp};
 use crate::policy::Fairness;
 use crate::retry::DEADLINE_PASSED;
@@ -58,6 +61,9 @@ pub(super) struct World<'a> {
     tasks: Vec<Task<'a>>,
     events: BinaryHeap<Reverse<(Timestamp, Event, i64)>>,
     backlog: Memory,
+    ordered: OrderedFlows<'a>,
+    /// It is kept only if something may limit a type or the queue.
+    running_by_type: Option<HashMap<String, u32>>,
     /// Also holds the time.
     allowance: Allowance<'a>,
     tiers: Tiers,
@@ -94,7 +100,7 @@ fn usage_of(arrival: &Arrival) -> UsageEntry {
 impl<'a> World<'a> {
     pub fn new(
         simulation: &'a Simulation,
-        controls: Controls,
+        (controls, limits): (Controls, Rulings),
         workload: &'a [Arrival],
         kind: Fairness,
         fairness: Supervised,
@@ -118,18 +124,16 @@ impl<'a> World<'a> {
         let arrivals = (1..)
             .zip(&tasks)
             .map(|(id, task)| Reverse((moment(task.arrival.at), Event::Arrive, id)));
+        let is_limited = !(simulation.governors.is_empty() && simulation.limits.is_empty());
+        let has_flows = workload.iter().any(|task| !task.flow.is_empty());
         Self {
             events: arrivals.collect(),
             tasks,
             simulation,
-            backlog: Memory::new(!simulation.governors.is_empty()),
-            allowance: Allowance {
-                queue: &simulation.queue,
-                now: start,
-                controls,
-                usage: Default::default(),
-                rulings: Default::default(),
-            },
+            backlog: Memory::new(is_limited, has_flows, kind == Fairness::Sharing),
+            ordered: OrderedFlows::default(),
+            running_by_type: is_limited.then(HashMap::new),
+            allowance: Allowance::new(&simulation.queue, start, controls, limits),
             tiers: Tiers::default(),
             idle_workers: simulation.workers,
             kind,
@@ -160,7 +164,7 @@ impl<'a> World<'a> {
                 match event {
                     Event::Finish => self.finish(id).await?,
                     Event::Scan => self.decide_retry(id).await?,
-                    Event::Arrive => self.make_ready(id),
+                    Event::Arrive => self.arrive(id),
                     Event::Deadline => self.park_if_ready(id),
                 }
             }
@@ -170,6 +174,7 @@ impl<'a> World<'a> {
                 .is_some_and(|due| due <= now)
             {
                 self.fold();
+                self.tell_running();
                 self.governors
                     .tick(&self.backlog, &mut self.allowance)
                     .await;
@@ -189,6 +194,7 @@ impl<'a> World<'a> {
         let Allowance {
             ref controls,
             ref mut usage,
+            ref rulings,
             now,
             ..
         } = self.allowance;
@@ -200,7 +206,8 @@ impl<'a> World<'a> {
             });
             // The token's time is rounded down, so it may not have come yet.
             let soonest = now + interval(Duration::from_micros(1));
-            next_token = controls.next_token_at(usage, now).map(|at| at.max(soonest));
+            let of_keys = controls.next_token_at(usage, now).map(|at| at.max(soonest));
+            next_token = of_keys.into_iter().chain(rulings.next_token_at(now)).min();
         }
         let next_event = self.events.peek().map(|Reverse((time, ..))| *time);
         let next = next_event.into_iter().chain(next_token).min();
@@ -231,8 +238,14 @@ impl<'a> World<'a> {
             .min()
     }
 
+    fn tell_running(&mut self) {
+        if let Some(running) = &self.running_by_type {
+            self.allowance.rulings.set_running(running.clone());
+        }
+    }
+
     fn look_for_stalls(&mut self) {
-        self.governors.tell_running(&mut self.allowance);
+        self.tell_running();
         for stall in self
             .watchdog
             .look(&mut self.backlog, &self.allowance, self.claimed_at)
@@ -263,10 +276,8 @@ impl<'a> World<'a> {
             }
             self.fold();
         }
-        self.governors.tell_running(&mut self.allowance);
-        let limited = self.allowance.rulings.types();
-        let closed = limited.filter(|name| self.allowance.is_closed(name));
-        self.backlog.closed = closed.map(String::from).collect();
+        self.tell_running();
+        self.backlog.begin_claim(&self.allowance);
         let (policy, slots) = (
             self.fairness.guard(),
             self.idle_workers.min(self.limits.claim_tasks),
@@ -301,6 +312,9 @@ impl<'a> World<'a> {
         task.failures_left = task.failures_left.saturating_sub((!is_down).into());
 
         self.idle_workers -= 1;
+        if let Some(running) = &mut self.running_by_type {
+            *running.entry(arrival.task_type.clone()).or_default() += 1;
+        }
         self.changed_at = now;
         self.events.push(Reverse((end, Event::Finish, id)));
         self.watchdog.started_at.insert(arrival.class().into(), now);
@@ -328,6 +342,10 @@ impl<'a> World<'a> {
         };
         self.idle_workers += 1;
         count_down(&mut self.allowance.usage.running, &class.key);
+        self.allowance.flows.count_down(&class.key, &arrival.flow);
+        if let Some(running) = &mut self.running_by_type {
+            count_down(running, &arrival.task_type);
+        }
         self.backlog.report(class, arrival.run, failed);
         self.governors.note(|| UsageEntry {
             done: (!failed).into(),
@@ -337,6 +355,9 @@ impl<'a> World<'a> {
             ..usage_of(arrival)
         });
         if !failed {
+            if let Some(next) = self.ordered.finish(arrival) {
+                self.make_ready(next, moment(self.tasks[next as usize - 1].arrival.at));
+            }
             return Ok(());
         }
         task.failed_at = self.allowance.now;
@@ -345,13 +366,19 @@ impl<'a> World<'a> {
         self.decide_retry(id).await
     }
 
-    fn make_ready(&mut self, id: i64) {
-        let task = &mut self.tasks[id as usize - 1];
-        task.ready_at = self.allowance.now;
-        self.changed_at = task.ready_at;
+    fn arrive(&mut self, id: i64) {
+        if self.ordered.arrive(id, self.tasks[id as usize - 1].arrival) {
+            self.make_ready(id, self.allowance.now);
+        }
+    }
+
+    fn make_ready(&mut self, id: i64, ready_at: Timestamp) {
+        let (task, now) = (&mut self.tasks[id as usize - 1], self.allowance.now);
+        task.ready_at = ready_at;
+        self.changed_at = now;
         let deadline = task.arrival.deadline.map(moment);
         self.events
-            .extend(deadline.map(|deadline| Reverse((deadline, Event::Deadline, id))));
+            .extend(deadline.map(|deadline| Reverse((deadline.max(now), Event::Deadline, id))));
         self.backlog.add(Ready {
             position: Position {
                 priority: task.arrival.priority,
@@ -360,6 +387,7 @@ impl<'a> World<'a> {
             },
             key: task.arrival.class().into(),
             task_type: task.arrival.task_type.clone(),
+            flow: task.arrival.flow.clone(),
             weight: task.arrival.weight,
             attempts: task.attempts,
             deadline,
@@ -368,7 +396,7 @@ impl<'a> World<'a> {
     }
 
     fn park_if_ready(&mut self, id: i64) {
-        if self.backlog.ready.remove(id).is_some() {
+        if self.backlog.remove(id, false).is_some() {
             let index = self.tasks[id as usize - 1].index;
             self.replay.parked.insert(index, DEADLINE_PASSED.into());
         }

@@ -26,7 +26,7 @@ impl World<'_> {
         task.decisions += 1;
         let reason_bytes = self.limits.error_bytes;
         match rule(verdict, &failure, task.retry_at, now, reason_bytes) {
-            Ruling::Offer { .. } => self.make_ready(id),
+            Ruling::Offer { .. } => self.make_ready(id, now),
             Ruling::Park(reason) => drop(self.replay.parked.insert(task.index, reason)),
             Ruling::Wait {
                 retry_at,

@@ -77,6 +77,7 @@ pub(super) const FUNCTIONS: &[&str] = &[
     function!("governors/appoint_governors"),
     function!("current_stalls"),
     function!("claims/flows"),
+    function!("claims/flow_caps"),
     function!("claims/admit_ordered"),
     function!("claims/fold_markers"),
     function!("claims/fold_reports"),

@@ -7,7 +7,6 @@ CREATE OR REPLACE FUNCTION turnwise.close_dispatch(
 DECLARE
     q turnwise.queues;
     stored turnwise.queues;
-    first_release timestamptz;
 BEGIN
     IF cardinality(ids) > 0 AND NOT turnwise.lease_tasks(queue_name, ids, addresses, execution_ids, lengths_us, held) THEN
         RETURN false;
@@ -29,12 +28,12 @@ BEGIN
     END IF;
 
     IF decisions -> 'rulings' <> '[]' THEN
-        INSERT INTO turnwise.rulings (queue, kind, name, governor, price, max_running, starts_left, reserves, reason, lapses_at, idle_since)
-        SELECT queue_name, kind, name, governor, price, max_running, starts_left, reserves, reason, lapses_at, idle_since
+        INSERT INTO turnwise.rulings (queue, kind, name, governor, price, max_running, starts_left, reserves, reason, lapses_at, idle_since, meter)
+        SELECT queue_name, kind, name, governor, price, max_running, starts_left, reserves, reason, lapses_at, idle_since, meter
         FROM jsonb_populate_recordset(NULL::turnwise.rulings, decisions -> 'rulings')
         ON CONFLICT (queue, kind, name, governor) DO UPDATE
         SET price = excluded.price, max_running = excluded.max_running, starts_left = excluded.starts_left,
-            reason = excluded.reason, lapses_at = excluded.lapses_at, idle_since = excluded.idle_since;
+            reason = excluded.reason, lapses_at = excluded.lapses_at, idle_since = excluded.idle_since, meter = excluded.meter;
     END IF;
 
     IF decisions -> 'rescued' <> '[]' THEN
@@ -50,19 +49,10 @@ BEGIN
     END IF;
     q := (SELECT found.stored FROM turnwise.find_queue(queue_name) AS found);
     stored := q;
-    q := turnwise.settle_classes(q, moment, decisions -> 'lanes', decisions -> 'classes');
+    q := turnwise.settle_classes(q, moment, decisions -> 'lanes', decisions -> 'classes', decisions -> 'turns');
 
     IF decisions -> 'holds' <> '[]' THEN
-        WITH holds AS MATERIALIZED (
-            SELECT c.address, coalesce(h.until, 'infinity') AS until
-            FROM jsonb_to_recordset(decisions -> 'holds') AS h (key text, until timestamptz), unnest(q.tiers) AS tier,
-                 turnwise.find_class(queue_name, h.key, tier) AS c
-            WHERE c.held_until IS NULL
-        ), updated AS (
-            UPDATE turnwise.classes AS c SET held_until = h.until, version = DEFAULT FROM holds AS h WHERE c.ctid = h.address
-        )
-        SELECT min(until) INTO first_release FROM holds;
-        q.wake_at := least(q.wake_at, first_release);
+        q := turnwise.hold_keys(q, decisions -> 'holds');
     END IF;
 
     q := jsonb_populate_record(q, coalesce(decisions -> 'tiers', '{}'));
@@ -73,7 +63,7 @@ BEGIN
 END
 $$;
 
--- When a claim that found nothing at `moment` might find something: a delay or a hold ends.
+-- When a claim that found nothing at `moment` might find something: a delay or a hold ends, or a rate allows a start.
 CREATE OR REPLACE FUNCTION turnwise.next_due(queue_name text, moment timestamptz) RETURNS timestamptz
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -83,7 +73,9 @@ BEGIN
             ORDER BY available_at, id LIMIT 1
         ) AS t),
         (SELECT held_until FROM turnwise.classes WHERE queue = queue_name AND held_until > moment AND held_until < 'infinity'
-         ORDER BY held_until LIMIT 1)
+         ORDER BY held_until LIMIT 1),
+        (SELECT min(opens_at) FROM turnwise.rulings, CAST(meter ->> 'opens_at' AS timestamptz) AS opens_at
+         WHERE queue = queue_name AND kind > 'key' AND opens_at > moment)
     );
 END
 $$;

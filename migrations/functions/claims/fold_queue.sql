@@ -16,7 +16,11 @@ DECLARE
 BEGIN
     IF q.queue IS NULL THEN
         INSERT INTO turnwise.queues (queue, reviewed_revision, review_at)
-        SELECT queue_name, revision, (SELECT min(expires_at) FROM turnwise.key_changes WHERE expires_at > moment)
+        SELECT queue_name, revision, CASE
+            WHEN EXISTS (SELECT FROM turnwise.limit_settings WHERE queue IN ('', queue_name))
+                OR EXISTS (SELECT FROM turnwise.key_settings WHERE field = 'flow_max_running' AND queue IN ('', queue_name)) THEN moment
+            ELSE (SELECT min(expires_at) FROM turnwise.key_changes WHERE expires_at > moment)
+        END
         FROM turnwise.deployment
         WHERE singleton AND (
             EXISTS (SELECT FROM turnwise.markers WHERE queue = queue_name) OR EXISTS (SELECT FROM turnwise.reports WHERE queue = queue_name)
@@ -31,11 +35,11 @@ BEGIN
     q.behind := false;
     q.in_burst := false;
 
-    q := turnwise.fold_markers(q, page_size, burst_size);
+    q := turnwise.fold_markers(q, moment, page_size, burst_size);
     IF q.wake_at <= moment THEN
         q := turnwise.wake_classes(q, moment, page_size, burst_size);
     END IF;
-    IF with_reports THEN
+    IF with_reports OR q.counts_flows OR q.governors <> '{}' THEN
         q := turnwise.fold_reports(q, moment);
     END IF;
 

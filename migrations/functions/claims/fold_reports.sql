@@ -28,10 +28,14 @@ BEGIN
         ), logged AS (
             INSERT INTO turnwise.usage_log (queue, entries)
             SELECT q.queue, array_agg(ROW(class_key, type, error_kind, started, executions - failures, failures, run_us, cost)::turnwise.usage_entry)
-            FROM typed HAVING count(*) > 0
+            FROM typed HAVING count(*) > 0 AND turnwise.governors_of(q) <> '{}'
         )
         SELECT jsonb_strip_nulls(q.running_by_type || coalesce(jsonb_object_agg(type, nullif(running, 0)), '{}')) INTO q.running_by_type
         FROM (SELECT type, coalesce((q.running_by_type -> type)::bigint, 0) + sum(running_change) AS running FROM typed GROUP BY type) AS sums;
+    END IF;
+
+    IF q.counts_flows THEN
+        q := turnwise.count_flows(q, moment, page);
     END IF;
 
     WITH folded AS (

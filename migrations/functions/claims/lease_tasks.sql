@@ -38,20 +38,22 @@ BEGIN
         UPDATE turnwise.tasks
         SET state = 'leased', attempts = attempts + 1, outcome = NULL, leased_at = moment,
             (execution_id, lease_length, lease_expires_at) = (
-                SELECT execution_ids[place], lengths_us[place] * interval '1 microsecond', moment + lengths_us[place] * interval '1 microsecond'
+                SELECT execution_ids[place], lengths_us[place] * interval '1 microsecond', moment + least(lengths_us[place] * interval '1 microsecond', timeout)
                 FROM (SELECT width_bucket(id, (SELECT ids[:])) AS place OFFSET 0) AS found
             )
         WHERE ctid = ANY (addresses)
-        RETURNING class_key, priority, type
+        RETURNING class_key, priority, type, flow, timeout
     ), reported AS (
-        INSERT INTO turnwise.reports (at, queue, class_key, priority, type, started, running_change, executions, failures, run_us)
-        SELECT moment, queue_name, class_key, priority, type, count(*), count(*), 0, 0, 0 FROM leased GROUP BY class_key, priority, type
+        INSERT INTO turnwise.reports (at, queue, class_key, priority, type, flow, started, running_change, executions, failures, run_us)
+        SELECT moment, queue_name, class_key, priority, type, flow, count(*), count(*), 0, 0, 0 FROM leased GROUP BY class_key, priority, type, flow
     )
     -- Most tasks end within 10 seconds, and a check then forgets them however long their leases were.
     -- A list of 200 fits in its row.
     INSERT INTO turnwise.lease_checks (check_at, queue, task_ids)
-    SELECT moment + least((SELECT min(length) FROM unnest(lengths_us[first:first + 199]) AS length), 10000000) * interval '1 microsecond',
-           queue_name, ids[first:first + 199]
+    SELECT moment + least(
+               (SELECT min(length) FROM unnest(lengths_us[first:first + 199]) AS length) * interval '1 microsecond',
+               (SELECT min(timeout) FROM leased), interval '10 seconds'
+           ), queue_name, ids[first:first + 199]
     FROM generate_series(1, cardinality(ids), 200) AS first;
     RETURN true;
 END

@@ -62,21 +62,22 @@ $$;
 -- One class. The order finds its live row before the dead ones that an old snapshot keeps.
 CREATE OR REPLACE FUNCTION turnwise.find_class(queue_name text, key text, tier smallint)
 RETURNS TABLE (
-    address tid, due_at timestamptz, due_id bigint, held_until timestamptz, running integer, pass bigint, stride bigint
+    address tid, due_at timestamptz, due_id bigint, held_until timestamptz, running integer, pass bigint, stride bigint,
+    first_rank bytea, entry_rank bytea
 ) LANGUAGE sql STABLE AS $$
-    SELECT ctid, due_at, due_id, held_until, running, pass, stride FROM turnwise.classes
+    SELECT ctid, due_at, due_id, held_until, running, pass, stride, first_rank, entry_rank FROM turnwise.classes
     WHERE queue = queue_name AND class_key = key AND priority = tier ORDER BY version DESC LIMIT 1
 $$;
 
 -- One lane, found like a class. `due_at` is that of its class, before which only dead rows stand.
 CREATE OR REPLACE FUNCTION turnwise.find_lane(
     queue_name text, key text, tier smallint, task_type text, requirements text[], flow_name text, due_at timestamptz
-) RETURNS TABLE (address tid, head_at timestamptz, head_id bigint) LANGUAGE sql STABLE AS $$
-    SELECT ctid, head_at, head_id FROM turnwise.lanes
+) RETURNS TABLE (address tid, head_at timestamptz, head_id bigint, rank bytea) LANGUAGE sql STABLE AS $$
+    SELECT ctid, head_at, head_id, rank FROM turnwise.lanes
     WHERE queue = queue_name AND class_key = key AND priority = tier
       -- With a range for the type, only `lanes_by_name` gives the order.
       AND type BETWEEN task_type AND task_type AND requires = requirements AND flow = flow_name AND head_at >= due_at
-    ORDER BY type, requires, flow, head_at DESC, head_id DESC LIMIT 1
+    ORDER BY type, requires, head_at DESC, head_id DESC LIMIT 1
 $$;
 
 -- A class's lanes whose heads are at a place or after it.
@@ -107,8 +108,8 @@ CREATE OR REPLACE FUNCTION turnwise.matching_lanes(
         ) UNION ALL (
             SELECT l.* FROM unnest(types) AS task_type CROSS JOIN LATERAL (
                 SELECT ctid, head_at, head_id, type, requires, flow FROM turnwise.lanes
-                WHERE queue = queue_name AND class_key = key AND priority = tier AND type = task_type AND head_at >= from_at
-                ORDER BY requires, flow OFFSET 0
+                WHERE queue = queue_name AND class_key = key AND priority = tier AND flow = '' AND type = task_type AND head_at >= from_at
+                ORDER BY requires OFFSET 0
             ) AS l
             WHERE by_type AND (head_at, head_id) >= (from_at, from_id) AND head_at <= moment AND type <> ALL (closed)
               AND (capabilities IS NULL OR requires <@ capabilities)
@@ -136,6 +137,22 @@ CREATE OR REPLACE FUNCTION turnwise.has_caps(queue_name text) RETURNS boolean LA
 BEGIN
     RETURN EXISTS (SELECT FROM turnwise.key_settings WHERE field = 'max_running' AND queue IN ('', queue_name));
 END
+$$;
+
+-- The revisions of a queue's governors. Its list also has -1 while operators' limits are among its rulings.
+CREATE OR REPLACE FUNCTION turnwise.governors_of(q turnwise.queues) RETURNS bigint[] LANGUAGE sql IMMUTABLE AS $$
+    SELECT array_remove(q.governors, -1::bigint)
+$$;
+
+-- Rows whose changes add up to a queue's leases as of the reports that are folded.
+CREATE OR REPLACE FUNCTION turnwise.folded_leases(queue_name text)
+RETURNS TABLE (class_key text, priority smallint, type text, flow text, change integer) LANGUAGE sql STABLE AS $$
+    SELECT class_key, priority, type, flow, 1 FROM turnwise.tasks
+    WHERE id = ANY (ARRAY(SELECT unnest(task_ids) FROM turnwise.lease_checks WHERE queue = queue_name)) AND state = 'leased'
+    UNION ALL
+    SELECT class_key, priority, type, flow, 1 FROM turnwise.cancelled_leases WHERE queue = queue_name
+    UNION ALL
+    SELECT class_key, priority, type, flow, -running_change FROM turnwise.reports WHERE queue = queue_name
 $$;
 
 -- A failure rate halves each minute. `model::backlog::faded` is the same rule.

@@ -16,8 +16,8 @@ BEGIN
     young_starts := q.young_starts;
     reserved := q.reserved;
     rescue_pause := q.rescue_pause;
-    governors := q.governors;
-    IF governors <> '{}' THEN
+    governors := turnwise.governors_of(q);
+    IF q.governors <> '{}' THEN
         rulings := turnwise.queue_rulings(q, moment);
         running_by_type := q.running_by_type;
     END IF;

@@ -21,6 +21,21 @@ BEGIN
 END
 $$;
 
+-- Takes keys' classes out of line, each `until` a time, or with null until something frees it.
+CREATE OR REPLACE FUNCTION turnwise.hold_keys(INOUT q turnwise.queues, holds jsonb)
+LANGUAGE plpgsql AS $$
+BEGIN
+    WITH held AS MATERIALIZED (
+        SELECT c.address, coalesce(h.until, 'infinity') AS until
+        FROM jsonb_to_recordset(holds) AS h (key text, until timestamptz), unnest(q.tiers) AS tier, turnwise.find_class(q.queue, h.key, tier) AS c
+        WHERE c.held_until IS NULL
+    ), updated AS (
+        UPDATE turnwise.classes AS c SET held_until = h.until, version = DEFAULT FROM held AS h WHERE c.ctid = h.address
+    )
+    SELECT least(q.wake_at, min(until)) INTO q.wake_at FROM held;
+END
+$$;
+
 -- Puts held classes back in line. The next claim that finds one without room holds it again.
 CREATE OR REPLACE FUNCTION turnwise.end_holds(INOUT q turnwise.queues, addresses tid[])
 LANGUAGE plpgsql AS $$
@@ -46,6 +61,7 @@ BEGIN
         marker_writers = q.marker_writers, report_writers = q.report_writers,
         arrivals = q.arrivals, behind = q.behind, in_burst = q.in_burst, claimed_at = q.claimed_at,
         young_starts = q.young_starts, reserved = q.reserved, rescue_pause = q.rescue_pause, running_by_type = q.running_by_type,
+        flow_turns = q.flow_turns, counts_flows = q.counts_flows,
         tidied_priority = q.tidied_priority, tidied_class_key = q.tidied_class_key, tidied_at = q.tidied_at
     WHERE ctid = (SELECT address FROM turnwise.find_queue(q.queue));
 END

@@ -14,7 +14,8 @@ CREATE OR REPLACE FUNCTION turnwise.read_classes(
     class text, class_key text, priority smallint, pass bigint, turn bigint, stride bigint,
     mean_run_us double precision, failure_rate double precision, due_at timestamptz, due_id bigint,
     running bigint, layers text, spent double precision, spent_at timestamptz, rulings text,
-    lane text, type text, capable boolean, head_at timestamptz, head_id bigint, lanes_ended boolean, tasks text, tasks_ended boolean
+    lane text, type text, capable boolean, flow text, flow_running integer, rank text,
+    head_at timestamptz, head_id bigint, lanes_ended boolean, tasks text, tasks_ended boolean
 ) LANGUAGE plpgsql AS $$
 #variable_conflict use_column
 DECLARE
@@ -62,7 +63,9 @@ BEGIN
                 )
                 OFFSET 0
             ) AS c
-            CROSS JOIN LATERAL turnwise.matching_lanes(queue_name, c.class_key, tier, types, required, closed, c.due_at, c.due_id, moment, most_lanes)
+            CROSS JOIN LATERAL turnwise.list_lanes(
+                queue_name, c.class_key, tier, types, required, closed, by_age, c.first_rank, c.due_at, c.due_id, moment, most_lanes
+            )
             WHERE lanes IS NOT NULL OFFSET 0
         ) AS c
         WHERE tier BETWEEN coalesce(only_tier, after_tier, 0) AND coalesce(only_tier, 9) LIMIT wanted

@@ -8,7 +8,7 @@ CREATE OR REPLACE FUNCTION turnwise.read_line(
     from_tier smallint, from_at timestamptz, from_id bigint, wanted integer, given_time timestamptz
 ) RETURNS TABLE (
     class_key text, priority smallint, running bigint, layers text, spent double precision, spent_at timestamptz, rulings text,
-    type text, capable boolean, tasks text, tasks_ended boolean
+    type text, capable boolean, flow text, flow_running integer, tasks text, tasks_ended boolean
 ) LANGUAGE plpgsql AS $$
 #variable_conflict use_column
 DECLARE
@@ -20,7 +20,8 @@ DECLARE
 BEGIN
     IF from_tier IS NULL AND EXISTS (
         SELECT FROM (SELECT * FROM turnwise.due_in_queue(q, NULL, NULL, NULL, moment) LIMIT 1) AS t
-        WHERE t.type <> ALL (types) OR NOT t.requires <@ capabilities OR has_settings AND EXISTS (
+        WHERE t.type <> ALL (types) OR NOT t.requires <@ capabilities
+          OR q.governors <> '{}' AND t.type = ANY (turnwise.closed_types(q, moment)) OR has_settings AND EXISTS (
             SELECT FROM turnwise.find_class(queue_name, t.class_key, t.priority) WHERE held_until IS NOT NULL
         )
     ) THEN
@@ -28,12 +29,13 @@ BEGIN
     END IF;
 
     RETURN QUERY
-    SELECT l.class_key, l.priority, key.*, l.type, l.requires <@ capabilities, encode(l.packed, 'hex'), l.total < wanted
+    SELECT l.class_key, l.priority, key.*, l.type, l.requires <@ capabilities,
+           l.flow, CASE WHEN q.counts_flows THEN turnwise.flow_running(queue_name, l.class_key, l.flow) END, encode(l.packed, 'hex'), l.total < wanted
     FROM (
-        SELECT class_key, priority, type, requires, sum(count(*)) OVER () AS total,
+        SELECT class_key, priority, type, requires, flow, sum(count(*)) OVER () AS total,
                string_agg(turnwise.pack_task(address, available_at, id, deadline, attempts, weight, bytes), '') AS packed
         FROM (SELECT * FROM turnwise.due_in_queue(q, from_tier, from_at, from_id, moment) LIMIT wanted) AS t
-        GROUP BY class_key, priority, type, requires
+        GROUP BY class_key, priority, type, requires, flow
     ) AS l LEFT JOIN LATERAL (
         SELECT * FROM turnwise.describe_key(q, l.class_key, moment, with_running, scopes) WHERE has_settings OFFSET 0
     ) AS key ON true;

@@ -3,12 +3,16 @@
 -- A head moves to its lane's first task that is still ready, from a place before which the caller
 -- knows of none. So it never passes one that was skipped or locked. A task that commits later brings
 -- a marker, which moves the head back.
-CREATE OR REPLACE FUNCTION turnwise.settle_classes(INOUT q turnwise.queues, moment timestamptz, lanes jsonb, classes jsonb)
+--
+-- `turns` are the flows that were served, numbered from 2 in order. The lanes of each have its number too.
+CREATE OR REPLACE FUNCTION turnwise.settle_classes(INOUT q turnwise.queues, moment timestamptz, lanes jsonb, classes jsonb, turns jsonb)
 LANGUAGE plpgsql AS $$
+DECLARE
+    with_flows tid[];
 BEGIN
     WITH heads AS MATERIALIZED (
-        SELECT n.address, l.head_at, l.head_id, t.available_at, t.id
-        FROM jsonb_to_recordset(lanes) AS n (address tid, from_at timestamptz, from_id bigint)
+        SELECT n.address, n.turn, n.held, l.head_at, l.head_id, t.available_at, t.id
+        FROM jsonb_to_recordset(lanes) AS n (address tid, from_at timestamptz, from_id bigint, turn bigint, held boolean)
         CROSS JOIN LATERAL (SELECT * FROM turnwise.lanes WHERE ctid = n.address OFFSET 0) AS l
         LEFT JOIN LATERAL (
             SELECT available_at, id
@@ -18,8 +22,17 @@ BEGIN
     ), emptied AS (
         DELETE FROM turnwise.lanes WHERE ctid = ANY (ARRAY(SELECT address FROM heads WHERE id IS NULL))
     )
-    UPDATE turnwise.lanes AS l SET head_at = h.available_at, head_id = h.id
-    FROM heads AS h WHERE l.ctid = h.address AND (h.available_at, h.id) <> (h.head_at, h.head_id);
+    UPDATE turnwise.lanes AS l SET head_at = h.available_at, head_id = h.id, rank = CASE
+        WHEN l.rank IS NULL OR l.rank = '\xff' THEN l.rank
+        WHEN h.held THEN '\xff'
+        WHEN h.turn IS NULL AND h.available_at <= moment THEN l.rank
+        ELSE turnwise.rank_of(turnwise.rank_at(moment, q.flow_turns + h.turn), h.available_at, h.id, moment)
+    END
+    FROM heads AS h WHERE l.ctid = h.address AND h.id IS NOT NULL AND (h.held OR (h.available_at, h.id) <> (h.head_at, h.head_id));
+
+    IF turns <> '[]' THEN
+        PERFORM turnwise.pass_turns(q, moment, turns);
+    END IF;
 
     WITH dues AS MATERIALIZED (
         SELECT n.*, l.head_at, l.head_id
@@ -30,6 +43,7 @@ BEGIN
             ORDER BY head_at, head_id LIMIT 1
         ) AS l ON true
         WHERE n.pass IS NOT NULL OR (l.head_at, l.head_id) IS DISTINCT FROM (c.due_at, c.due_id) OR c.awake AND l.head_at > moment
+           OR c.first_rank IS NOT NULL
     ), settled AS (
         UPDATE turnwise.classes AS c
         SET pass = coalesce(n.pass, c.pass), turn = coalesce(n.turn, c.turn), stride = coalesce(n.stride, c.stride),
@@ -37,8 +51,13 @@ BEGIN
             awake = (c.awake AND n.head_at <= moment) IS TRUE, due_at = n.head_at, due_id = n.head_id,
             idle_since = CASE WHEN n.head_at IS NULL THEN moment END, version = DEFAULT
         FROM dues AS n WHERE c.ctid = n.address
-        RETURNING c.awake, c.due_at
+        RETURNING c.ctid AS address, c.awake, c.due_at, c.first_rank
     )
-    SELECT least(q.wake_at, min(due_at)) INTO q.wake_at FROM settled WHERE NOT awake;
+    SELECT least(q.wake_at, min(due_at) FILTER (WHERE NOT awake)), array_agg(address) FILTER (WHERE first_rank IS NOT NULL)
+    INTO q.wake_at, with_flows FROM settled;
+
+    IF with_flows IS NOT NULL THEN
+        q := turnwise.settle_ranks(q, moment, with_flows, turns);
+    END IF;
 END
 $$;

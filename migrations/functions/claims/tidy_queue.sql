@@ -27,10 +27,10 @@ BEGIN
         WHERE ctid = ANY (ARRAY(SELECT address FROM listed WHERE idle_since <= moment - idle AND running = 0))
         RETURNING 1
     ), stale AS MATERIALIZED (
-        SELECT c.address AS class, l.address, l.head_at AS from_at, l.head_id AS from_id
+        SELECT c.address AS class, c.place, l.address, l.head_at AS from_at, l.head_id AS from_id
         FROM listed AS c CROSS JOIN LATERAL (
             SELECT * FROM turnwise.lanes_of_class(queue_name, c.class_key, c.priority, c.due_at, c.due_id)
-            ORDER BY head_at, head_id LIMIT 100
+            ORDER BY head_at, head_id LIMIT CASE WHEN c.place = 1 THEN 2000 ELSE 20 END
         ) AS l
         WHERE l.head_id IS DISTINCT FROM (
             SELECT id FROM turnwise.ready_in_lane(queue_name, c.class_key, c.priority, l.type, l.requires, l.flow, l.head_at, l.head_id, moment)
@@ -40,12 +40,17 @@ BEGIN
     SELECT (SELECT coalesce(jsonb_agg(stale), '[]') FROM stale) AS lanes,
            (SELECT coalesce(jsonb_agg(DISTINCT jsonb_build_object('address', class)), '[]') FROM stale) AS classes,
            (SELECT count(*) FROM forgotten) AS forgotten,
-           (SELECT class_key FROM listed WHERE place = page_size) AS last_key,
-           (SELECT priority FROM listed WHERE place = page_size) AS last_priority
+           coalesce(crowded.class_key, (SELECT class_key FROM listed WHERE place = page_size)) AS last_key,
+           coalesce(crowded.priority - 1, (SELECT priority FROM listed WHERE place = page_size)) AS last_priority,
+           crowded.class_key IS NOT NULL AS is_crowded
+    -- Claims by age leave a lane behind for each flow. The next page begins with a class that has many.
+    FROM (SELECT) AS one LEFT JOIN listed AS crowded ON crowded.place = (
+        SELECT min(place) FROM (SELECT place FROM stale GROUP BY place HAVING count(*) >= CASE WHEN place = 1 THEN 500 ELSE 10 END) AS many
+    )
     INTO page;
 
-    q := turnwise.settle_classes(q, moment, page.lanes, page.classes);
-    more := page.forgotten + jsonb_array_length(page.classes) > page_size / 2;
+    q := turnwise.settle_classes(q, moment, page.lanes, page.classes, '[]');
+    more := page.is_crowded OR page.forgotten + jsonb_array_length(page.classes) > page_size / 2;
     walked := page.last_key IS NULL;
     q.tidied_class_key := coalesce(page.last_key, '');
     q.tidied_priority := coalesce(page.last_priority, -1);

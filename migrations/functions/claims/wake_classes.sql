@@ -38,7 +38,7 @@ BEGIN
     )
     SELECT array_agg(c) INTO woken FROM updated;
     q := turnwise.note_classes(q, woken);
-    IF q.governors <> '{}' AND woken IS NOT NULL THEN
+    IF turnwise.governors_of(q) <> '{}' AND woken IS NOT NULL THEN
         INSERT INTO turnwise.usage_log (queue, entries)
         SELECT q.queue, array_agg(ROW(class_key, '', '', 0, 0, 0, 0, 0)::turnwise.usage_entry) FROM unnest(woken);
     END IF;

@@ -4,14 +4,7 @@ LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE turnwise.queues SET running_by_type = (
         SELECT coalesce(jsonb_object_agg(type, running), '{}') FROM (
-            SELECT type, sum(change) AS running FROM (
-                SELECT type, 1 AS change FROM turnwise.tasks
-                WHERE id = ANY (ARRAY(SELECT unnest(task_ids) FROM turnwise.lease_checks WHERE queue = queue_name)) AND state = 'leased'
-                UNION ALL
-                SELECT type, 1 FROM turnwise.cancelled_leases WHERE queue = queue_name
-                UNION ALL
-                SELECT type, -running_change FROM turnwise.reports WHERE queue = queue_name
-            ) AS counted WHERE type <> '' GROUP BY type HAVING sum(change) <> 0
+            SELECT type, sum(change) AS running FROM turnwise.folded_leases(queue_name) WHERE type <> '' GROUP BY type HAVING sum(change) <> 0
         ) AS sums
     ) WHERE queue = queue_name AND governors <> '{}';
 END
@@ -23,13 +16,13 @@ $$;
 CREATE OR REPLACE FUNCTION turnwise.appoint_governors(queue_name text, appointed bigint[], revision bigint) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
-    earlier constant bigint[] := coalesce((SELECT governors FROM turnwise.queues WHERE queue = queue_name), '{}');
+    earlier constant bigint[] := coalesce((SELECT turnwise.governors_of(stored) FROM turnwise.find_queue(queue_name)), '{}');
 BEGIN
     IF earlier = appointed OR revision <> (SELECT d.revision FROM turnwise.deployment AS d WHERE singleton) THEN
         RETURN false;
     END IF;
-    INSERT INTO turnwise.queues (queue, governors) VALUES (queue_name, appointed)
-    ON CONFLICT (queue) DO UPDATE SET governors = appointed, running_by_type = '{}';
+    INSERT INTO turnwise.queues AS q (queue, governors) VALUES (queue_name, appointed)
+    ON CONFLICT (queue) DO UPDATE SET governors = appointed || CASE WHEN -1 = ANY (q.governors) THEN '{-1}'::bigint[] END, running_by_type = '{}';
     PERFORM turnwise.recount_types(queue_name);
 
     IF NOT earlier <@ appointed THEN

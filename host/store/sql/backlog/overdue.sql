@@ -1,5 +1,6 @@
 -- The tasks that the watchdog wants started and that this worker can take, the longest stalled first.
 SELECT t.class_key, t.priority, key.running, key.layers, key.spent, key.spent_at, key.rulings, t.type, true AS capable, true AS tasks_ended,
+       t.flow, turnwise.flow_running(t.queue, t.class_key, t.flow),
        encode(turnwise.pack_task(t.address, t.available_at, t.id, t.deadline, t.attempts, t.fairness_weight, octet_length(t.payload)), 'hex') AS tasks
 FROM (SELECT task_id FROM turnwise.stalls WHERE queue = @queue::text AND task_id IS NOT NULL ORDER BY since OFFSET 0) AS s
 CROSS JOIN LATERAL (

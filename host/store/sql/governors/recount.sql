@@ -1,1 +1,1 @@
-SELECT turnwise.recount_types(@queue::text)
+SELECT turnwise.recount_types(@queue::text), turnwise.recount_flows(@queue)

@@ -8,9 +8,13 @@ WITH freed AS (
         SELECT ctid FROM turnwise.cancelled_leases WHERE expires_at <= turnwise.now()
         ORDER BY expires_at LIMIT @expired FOR UPDATE SKIP LOCKED
     ))
-    RETURNING queue, class_key, priority, type
+    RETURNING task_id, queue, class_key, priority, type, flow, ordered
 ), reported AS (
-    INSERT INTO turnwise.reports (at, queue, class_key, priority, type, running_change, executions, failures, run_us)
-    SELECT turnwise.now(), queue, class_key, priority, type, -count(*), 0, 0, 0 FROM freed GROUP BY queue, class_key, priority, type
+    INSERT INTO turnwise.reports (at, queue, class_key, priority, type, flow, running_change, executions, failures, run_us)
+    SELECT turnwise.now(), queue, class_key, priority, type, flow, -count(*), 0, 0, 0 FROM freed GROUP BY queue, class_key, priority, type, flow
+), marked AS (
+    INSERT INTO turnwise.markers (queue, priority, class_key, type, requires, flow, ordered, available_at, task_id, announce)
+    SELECT queue, priority, class_key, '', '{}', flow, true, turnwise.now(), task_id, (SELECT notify FROM turnwise.deployment WHERE singleton)
+    FROM freed WHERE ordered
 )
 SELECT count(*) AS freed, turnwise.announce_free_slots(array_agg(DISTINCT queue)) FROM freed

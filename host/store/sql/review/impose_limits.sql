@@ -1,0 +1,1 @@
+SELECT turnwise.impose_limits(@queue::text, @limits::text::jsonb)

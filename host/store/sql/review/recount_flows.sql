@@ -1,0 +1,1 @@
+SELECT turnwise.recount_flows(@queue::text)
