@@ -50,7 +50,9 @@ async fn rescue(
             break;
         }
         let id = task.position.id;
-        if allowance.operators_admit(&task.key, &task.task_type, &task.flow) && backlog.lease(&[id]).await?.contains(&id) {
+        if allowance.operators_admit(&task.key, &task.task_type, &task.flow)
+            && backlog.lease(&[id]).await?.contains(&id)
+        {
             let limited_type = allowance.rulings.limited(&task.task_type);
             allowance.spend(&task.key, limited_type.as_deref(), &task.flow);
             ids.push(id);

@@ -89,11 +89,14 @@ impl Tried {
             (["", task_type, ""], allowance.type_room(task_type)),
             ([key, "", flow], allowance.flow_room(key, flow)),
         ];
-        limits.into_iter().filter(|(_, room)| *room != u32::MAX).all(|(subject, room)| {
-            let count = self.0.entry(subject.map(String::from)).or_default();
-            *count += 1;
-            *count <= room
-        })
+        limits
+            .into_iter()
+            .filter(|(_, room)| *room != u32::MAX)
+            .all(|(subject, room)| {
+                let count = self.0.entry(subject.map(String::from)).or_default();
+                *count += 1;
+                *count <= room
+            })
     }
 }
 

@@ -102,7 +102,8 @@ impl Engine {
             (in_line && sharing && ahead.classes > 0).then_some(Hold::Turn {
                 keys: ahead.classes,
             }),
-            (in_line && sharing && ahead.flows > 0).then_some(Hold::FlowTurn { flows: ahead.flows }),
+            (in_line && sharing && ahead.flows > 0)
+                .then_some(Hold::FlowTurn { flows: ahead.flows }),
             (in_line && older > 0).then_some(Hold::Backlog { tasks: older }),
         ];
         let stalled = stalled.map(|(_, stall)| Hold::Stalled {
@@ -125,12 +126,7 @@ impl Engine {
         Ok(tx.commit().await?)
     }
 
-    async fn rulings_holds(
-        &self,
-        tx: &mut Tx<'_>,
-        task: &Task,
-        running: u32,
-    ) -> Result<Vec<Hold>> {
+    async fn rulings_holds(&self, tx: &mut Tx<'_>, task: &Task, running: u32) -> Result<Vec<Hold>> {
         let Some(state) = tx.queue_state(&task.queue).await? else {
             return Ok(Vec::new());
         };
@@ -163,7 +159,11 @@ impl Engine {
 }
 
 /// Which parts of an operator's limit on a type or the queue leave no room.
-fn limit_holds(ruling: &Ruling, rulings: &Rulings, now: Timestamp) -> impl Iterator<Item = Hold> + use<> {
+fn limit_holds(
+    ruling: &Ruling,
+    rulings: &Rulings,
+    now: Timestamp,
+) -> impl Iterator<Item = Hold> + use<> {
     let subject = || ruling.kind.as_str().to_owned();
     let running = match ruling.kind {
         Kind::Type => rulings.running_of_type(&ruling.name),

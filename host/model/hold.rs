@@ -138,7 +138,9 @@ impl fmt::Display for Hold {
                 out,
                 "its flow is at its cap: {running} of {max_running} running"
             ),
-            Self::FlowTurn { flows } => write!(out, "its flow takes turns with {flows} more of its key"),
+            Self::FlowTurn { flows } => {
+                write!(out, "its flow takes turns with {flows} more of its key")
+            }
             Self::TypePaused => write!(out, "its type is paused"),
             Self::SharedCap {
                 subject,

@@ -126,7 +126,11 @@ impl Ruling {
         let ruling = |name: String| {
             let (limit, bucket) = (limits.of(&name), buckets.get(&name).copied());
             Self {
-                kind: if name.is_empty() { Kind::Queue } else { Kind::Type },
+                kind: if name.is_empty() {
+                    Kind::Queue
+                } else {
+                    Kind::Type
+                },
                 governor: OPERATOR,
                 price: 1.0,
                 max_running: limit.max_running,
@@ -135,7 +139,8 @@ impl Ruling {
                 reason: String::new(),
                 lapses_at: NEVER,
                 idle_since: now,
-                meter: (limit.rate).map(|rate| Meter::new(rate, Bucket::refilled(bucket, rate, now))),
+                meter: (limit.rate)
+                    .map(|rate| Meter::new(rate, Bucket::refilled(bucket, rate, now))),
                 spent: false,
                 name,
             }
@@ -157,7 +162,9 @@ impl Ruling {
             .max_running
             .map_or(u32::MAX, |cap| cap.saturating_sub(running));
         let under_rate = self.meter.map_or(u32::MAX, |meter| meter.tokens(now));
-        under_cap.min(under_rate).min(self.starts_left.unwrap_or(u32::MAX))
+        under_cap
+            .min(under_rate)
+            .min(self.starts_left.unwrap_or(u32::MAX))
     }
 
     fn spend(&mut self, now: Timestamp) {
@@ -167,7 +174,13 @@ impl Ruling {
         self.idle_since = now;
         self.meter = self.meter.map(|meter| {
             let Bucket { spent, at } = meter.bucket_at(now);
-            Meter::new(meter.rate, Bucket { spent: spent + 1.0, at })
+            Meter::new(
+                meter.rate,
+                Bucket {
+                    spent: spent + 1.0,
+                    at,
+                },
+            )
         });
     }
 }
@@ -241,7 +254,11 @@ impl Rulings {
     }
 
     /// Those on a type and on the queue that operators have set.
-    pub fn shared_limits(&self, task_type: &str, now: Timestamp) -> impl Iterator<Item = (&Ruling, u32)> {
+    pub fn shared_limits(
+        &self,
+        task_type: &str,
+        now: Timestamp,
+    ) -> impl Iterator<Item = (&Ruling, u32)> {
         let all = self.on_type(task_type, now).chain(self.on_queue(now));
         all.filter(|(ruling, _)| ruling.is_operators())
     }
@@ -249,7 +266,9 @@ impl Rulings {
     /// When the first rate that is used up gets a token.
     pub fn next_token_at(&self, now: Timestamp) -> Option<Timestamp> {
         let all = self.types.values().flatten().chain(&self.queue);
-        all.filter_map(|ruling| ruling.meter?.opens_at).filter(|at| *at > now).min()
+        all.filter_map(|ruling| ruling.meter?.opens_at)
+            .filter(|at| *at > now)
+            .min()
     }
 
     /// The types that have a ruling.

@@ -91,7 +91,12 @@ impl Memory {
     pub fn remove(&mut self, id: i64, starts: bool) -> Option<Ready> {
         let task = self.ready.remove(id)?;
         if let Some(flows) = &mut self.flows {
-            flows.remove(&class_of(&task), &task.flow, task.position, starts && self.takes_turns);
+            flows.remove(
+                &class_of(&task),
+                &task.flow,
+                task.position,
+                starts && self.takes_turns,
+            );
         }
         Some(task)
     }
@@ -108,19 +113,33 @@ impl Memory {
         }
         let task = |position: &Position| self.ready.get(position.id);
         let room = |flow: &str| allowance.flow_room(&class.key, flow);
-        let wanted = |position: &Position| task(position).is_some_and(|task| is_open(&task.task_type));
-        flows.in_turn(class, room, wanted, limit).iter().filter_map(task).collect()
+        let wanted =
+            |position: &Position| task(position).is_some_and(|task| is_open(&task.task_type));
+        flows
+            .in_turn(class, room, wanted, limit)
+            .iter()
+            .filter_map(task)
+            .collect()
     }
 
     /// A class's oldest task after `after` whose type and flow have room.
-    fn next_by_age(&self, class: &ClassId, after: Option<Position>, allowance: &Allowance) -> Option<Position> {
+    fn next_by_age(
+        &self,
+        class: &ClassId,
+        after: Option<Position>,
+        allowance: &Allowance,
+    ) -> Option<Position> {
         let is_open = |task_type: &str| !allowance.is_closed(task_type);
         let has_room = |flow: &str| allowance.flow_room(&class.key, flow) > 0;
         let first = self.ready.of_types(class, is_open, after, 1).pop()?;
         if has_room(&first.flow) {
             return Some(first.position);
         }
-        let wanted = |position: &Position| self.ready.get(position.id).is_some_and(|task| is_open(&task.task_type));
+        let wanted = |position: &Position| {
+            self.ready
+                .get(position.id)
+                .is_some_and(|task| is_open(&task.task_type))
+        };
         self.flows.as_ref()?.oldest(class, has_room, wanted, after)
     }
 

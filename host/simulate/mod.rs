@@ -273,7 +273,11 @@ impl Simulation {
             if change.lasting.is_some() {
                 return Err(Invalid::expected("limit", "set with no expiry", subject).into());
             }
-            if subject.queue.as_ref().is_none_or(|name| *name == self.queue) {
+            if subject
+                .queue
+                .as_ref()
+                .is_none_or(|name| *name == self.queue)
+            {
                 layers.extend(change.settings.iter().map(|setting| Layer {
                     queue: subject.queue.clone(),
                     key: subject.task_type.clone().unwrap_or_default(),

@@ -220,7 +220,8 @@ mod tests {
                 .iter()
                 .filter(|(position, key)| Some(**position) > after && **key != held)
                 .map(|(position, _)| *position);
-            let next = |class: &ClassId, after| ready.of(class, after).next().map(|task| task.position);
+            let next =
+                |class: &ClassId, after| ready.of(class, after).next().map(|task| task.position);
             let merged = ready.oldest(|key| key != held, next, after, limit);
             let merged = merged.iter().map(|task| task.position);
             assert!(merged.eq(expected.take(limit)), "at task {id}");

@@ -295,19 +295,32 @@ async fn among_ordered_flows() {
         let (claim, mut cost) = (Claim::default().types(["job"]), 0);
         for _ in 0..5 {
             let mut leases = Vec::new();
-            cost += meter.run(async |host| leases.push(host.claim(&claim).await.unwrap()[0].lease())).await;
+            cost += meter
+                .run(async |host| leases.push(host.claim(&claim).await.unwrap()[0].lease()))
+                .await;
             cost -= meter.run(async |_| {}).await;
-            meter.run(async |host| drop(host.complete_all(&leases).await.unwrap())).await;
+            meter
+                .run(async |host| drop(host.complete_all(&leases).await.unwrap()))
+                .await;
         }
         cost / 5
     };
     for policy in POLICIES {
         let size = crowd(10_000);
         let plain = cycles(policy, size, &|_| job("a")).await;
-        let many = cycles(policy, 2 * size, &|n| job("a").flow(key(n % size)).ordered(true)).await;
+        let many = cycles(policy, 2 * size, &|n| {
+            job("a").flow(key(n % size)).ordered(true)
+        })
+        .await;
         let deep = cycles(policy, 10 * size, &|_| job("a").flow("one").ordered(true)).await;
-        println!("ordered flows, {}: {many} buffers a claim among many, {deep} in a deep one, against {plain}", policy.name());
-        assert!(many.max(deep) <= 2 * plain, "{many} and {deep} against {plain}");
+        println!(
+            "ordered flows, {}: {many} buffers a claim among many, {deep} in a deep one, against {plain}",
+            policy.name()
+        );
+        assert!(
+            many.max(deep) <= 2 * plain,
+            "{many} and {deep} against {plain}"
+        );
     }
 }
 
@@ -315,15 +328,23 @@ async fn among_ordered_flows() {
 async fn behind_flows_at_their_caps_or_a_paused_type() {
     for policy in POLICIES {
         let meter = Meter::new(policy).await;
-        meter.set_keys(1, |_| KeyChange::new("a").flow_max_running(1)).await;
-        meter.enqueue(crowd(10_000), |n| job("a").flow(key(n % 2000))).await;
+        meter
+            .set_keys(1, |_| KeyChange::new("a").flow_max_running(1))
+            .await;
+        meter
+            .enqueue(crowd(10_000), |n| job("a").flow(key(n % 2000)))
+            .await;
         lease_all(&meter).await;
         meter.assert_cheap_behind("flows at their caps").await;
 
         let meter = Meter::new(policy).await;
         let pause = LimitChange::task_type("other").paused(true);
-        meter.run(async |host| drop(host.set_limit(&pause).await.unwrap())).await;
-        meter.enqueue(crowd(5000), |n| NewTask::new("other").flow(key(n))).await;
+        meter
+            .run(async |host| drop(host.set_limit(&pause).await.unwrap()))
+            .await;
+        meter
+            .enqueue(crowd(5000), |n| NewTask::new("other").flow(key(n)))
+            .await;
         meter.assert_cheap_behind("flows of a paused type").await;
     }
 }

@@ -12,7 +12,10 @@ fn cap(tasks: impl Into<Option<u32>>) -> KeyChange {
 }
 
 async fn started(harness: &Harness) -> Vec<String> {
-    let mut started: Vec<_> = flows(&harness.take(100).await).into_iter().map(String::from).collect();
+    let mut started: Vec<_> = flows(&harness.take(100).await)
+        .into_iter()
+        .map(String::from)
+        .collect();
     started.sort_unstable();
     started
 }
@@ -30,12 +33,22 @@ async fn each_flow_has_its_own_cap_and_each_ending_frees_a_slot() {
         harness.fill(in_flow("quick"), 3).await;
         harness.fill(job("acme"), 3).await;
         harness.fill(job("globex").flow("free"), 3).await;
-        assert_eq!(started(&harness).await, ["", "", "", "free", "free", "free", "quick", "quick"]);
-        assert!(reasons(&harness, slow[2]).await.contains(&"its flow is at its cap: 2 of 2 running".into()));
+        assert_eq!(
+            started(&harness).await,
+            ["", "", "", "free", "free", "free", "quick", "quick"]
+        );
+        assert!(
+            reasons(&harness, slow[2])
+                .await
+                .contains(&"its flow is at its cap: 2 of 2 running".into())
+        );
 
         harness.complete(running[0].lease()).await.unwrap();
         assert_eq!(started(&harness).await, ["slow"]);
-        harness.fail(running[1].lease(), Failure::new("no")).await.unwrap();
+        harness
+            .fail(running[1].lease(), Failure::new("no"))
+            .await
+            .unwrap();
         assert_eq!(started(&harness).await, ["slow"]);
         assert_eq!(started(&harness).await, [""; 0]);
     }
@@ -51,7 +64,10 @@ async fn a_new_cap_counts_what_is_running_and_a_lifted_one_holds_nothing() {
         assert_eq!(started(&harness).await, ["a"]);
         assert_eq!(started(&harness).await, [""; 0]);
 
-        harness.set_key(&cap(4).lasting(Duration::from_secs(5))).await.unwrap();
+        harness
+            .set_key(&cap(4).lasting(Duration::from_secs(5)))
+            .await
+            .unwrap();
         assert_eq!(started(&harness).await, ["a"]);
         harness.advance(5).await;
         assert_eq!(started(&harness).await, [""; 0]);
@@ -68,7 +84,10 @@ async fn a_cancelled_task_counts_until_its_worker_has_heard() {
         harness.set_key(&cap(1)).await.unwrap();
         harness.fill(in_flow("a"), 4).await;
         let running = harness.take_one().await;
-        harness.cancel(&Selection::all().ids([running.id])).await.unwrap();
+        harness
+            .cancel(&Selection::all().ids([running.id]))
+            .await
+            .unwrap();
         assert_eq!(started(&harness).await, [""; 0]);
         assert!(harness.complete(running.lease()).await.is_err());
         work_off(&harness, 3, 9).await;
@@ -88,5 +107,10 @@ async fn the_watchdog_starts_nothing_against_a_cap() {
         harness.watch_for_stalls().await.unwrap();
     }
     assert_eq!(started(&harness).await, [""; 0]);
-    assert_eq!(harness.rows_in("stalls WHERE cause = 'limit' AND task_id IS NULL").await, 1);
+    assert_eq!(
+        harness
+            .rows_in("stalls WHERE cause = 'limit' AND task_id IS NULL")
+            .await,
+        1
+    );
 }

@@ -54,7 +54,10 @@ async fn a_rate_keeps_what_was_used_of_it_through_other_changes() {
     for policy in POLICIES {
         for (limit, subject) in [(calls(), "type"), (LimitChange::queue("default"), "queue")] {
             let harness = Harness::using(policy).await;
-            harness.set_limit(&limit.clone().rate(rate("4/8s"))).await.unwrap();
+            harness
+                .set_limit(&limit.clone().rate(rate("4/8s")))
+                .await
+                .unwrap();
             let waiting = harness.fill(call("a"), 20).await;
             assert_eq!(started(&harness).await, (4, 0));
             let until = harness.now().await.unwrap() + Duration::from_secs(2);
@@ -91,7 +94,10 @@ async fn a_pause_of_a_type_ends_when_its_time_is_up() {
 async fn a_queues_own_limit_beats_one_for_each_queue() {
     let harness = Harness::new().await;
     harness.set_limit(&calls().max_running(1)).await.unwrap();
-    harness.set_limit(&calls().on_queue("wide").max_running(3)).await.unwrap();
+    harness
+        .set_limit(&calls().on_queue("wide").max_running(3))
+        .await
+        .unwrap();
     for (queue, expected) in [("default", 1), ("narrow", 1), ("wide", 3)] {
         harness.fill(call("a").queue(queue), 9).await;
         let tasks = harness.claim(&Claim::new(queue).max(9)).await.unwrap();
@@ -102,18 +108,30 @@ async fn a_queues_own_limit_beats_one_for_each_queue() {
 #[tokio::test]
 async fn what_a_limit_lets_through_is_shared_by_weight() {
     let queue = LimitChange::queue("default");
-    for limit in [calls().rate(rate("1/s")), calls().max_running(1), queue.max_running(2)] {
+    for limit in [
+        calls().rate(rate("1/s")),
+        calls().max_running(1),
+        queue.max_running(2),
+    ] {
         let harness = Harness::fair().await;
         harness.set_limit(&limit).await.unwrap();
-        harness.set_key(&KeyChange::new("heavy").weight(2)).await.unwrap();
+        harness
+            .set_key(&KeyChange::new("heavy").weight(2))
+            .await
+            .unwrap();
         for key in ["flood", "heavy", "light"] {
-            harness.fill(call(key), if key == "flood" { 500 } else { 30 }).await;
+            harness
+                .fill(call(key), if key == "flood" { 500 } else { 30 })
+                .await;
         }
         let mut started: Vec<Task> = Vec::new();
         while started.len() < 40 {
             let tasks = harness.take(10).await;
             assert!((1..=2).contains(&tasks.len()));
-            harness.complete_all(&Vec::from_iter(tasks.iter().map(Task::lease))).await.unwrap();
+            harness
+                .complete_all(&Vec::from_iter(tasks.iter().map(Task::lease)))
+                .await
+                .unwrap();
             harness.advance(1).await;
             started.extend(tasks);
         }

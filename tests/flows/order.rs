@@ -32,7 +32,10 @@ async fn order_outlasts_failures_releases_and_lost_leases() {
         };
         harness.complete(only(all[0]).await).await.unwrap();
 
-        harness.fail(only(all[1]).await, Failure::new("no")).await.unwrap();
+        harness
+            .fail(only(all[1]).await, Failure::new("no"))
+            .await
+            .unwrap();
         assert!(harness.take(9).await.is_empty());
         wait_long(&harness).await;
         harness.release(only(all[1]).await).await.unwrap();
@@ -91,9 +94,15 @@ async fn a_parked_task_holds_the_rest_until_it_is_redriven_or_cancelled() {
     for policy in POLICIES {
         let harness = Harness::using(policy).await;
         let all = harness.fill(ordered(), 3).await;
-        let (first, parked) = (Selection::all().ids([all[0]]), Failure::new("no").permanent());
+        let (first, parked) = (
+            Selection::all().ids([all[0]]),
+            Failure::new("no").permanent(),
+        );
         for _ in 0..2 {
-            harness.redrive(&Selection::all().state(TaskState::Parked)).await.unwrap();
+            harness
+                .redrive(&Selection::all().state(TaskState::Parked))
+                .await
+                .unwrap();
             let task = harness.take_one().await;
             assert_eq!(task.id, all[0]);
             harness.fail(task.lease(), parked.clone()).await.unwrap();
@@ -115,12 +124,18 @@ async fn a_cancelled_task_holds_the_rest_while_it_may_still_be_running() {
         let harness = Harness::using(policy).await;
         let all = harness.fill(ordered(), 4).await;
         let running = harness.take_one().await;
-        harness.cancel(&Selection::all().ids([all[0], all[1]])).await.unwrap();
+        harness
+            .cancel(&Selection::all().ids([all[0], all[1]]))
+            .await
+            .unwrap();
         assert!(harness.take(9).await.is_empty());
 
         assert!(harness.complete(running.lease()).await.is_err());
         assert_eq!(ids(&harness.take(9).await), [all[2]]);
-        harness.cancel(&Selection::all().ids([all[2]])).await.unwrap();
+        harness
+            .cancel(&Selection::all().ids([all[2]]))
+            .await
+            .unwrap();
         wait_long(&harness).await;
         assert_eq!(ids(&harness.take(9).await), [all[3]]);
     }

@@ -12,13 +12,18 @@ use crate::support::harness::{Harness, ids, job, share};
 async fn a_thousand_flows_get_their_key_no_more_than_one_does() {
     for max in [1, 7, 300] {
         let harness = Harness::fair().await;
-        let many: Vec<_> = (0..2000).map(|n| in_flow(&format!("user-{}", n / 2))).collect();
+        let many: Vec<_> = (0..2000)
+            .map(|n| in_flow(&format!("user-{}", n / 2)))
+            .collect();
         harness.enqueue_all(&many).await.unwrap();
         harness.fill(job("globex").flow("only"), 1000).await;
 
         let started = work_off(&harness, (max * 40).min(900), max).await;
         let (acme, globex) = (share(&started, "acme"), share(&started, "globex"));
-        assert!(acme.abs_diff(globex) <= 2, "{acme} to {globex} in claims of {max}");
+        assert!(
+            acme.abs_diff(globex) <= 2,
+            "{acme} to {globex} in claims of {max}"
+        );
         let served: HashSet<_> = flows(&started).into_iter().collect();
         assert_eq!(served.len(), acme + 1, "a flow had two turns");
     }
@@ -46,7 +51,10 @@ async fn flows_go_round_however_large_the_claims() {
         harness.fill(job("acme"), 1).await;
         harness.fill(in_flow("B"), 3).await;
         let started = work_off(&harness, 9, max).await;
-        assert_eq!(flows(&started), ["a", "", "B", "a", "B", "a", "B", "a", "a"]);
+        assert_eq!(
+            flows(&started),
+            ["a", "", "B", "a", "B", "a", "B", "a", "a"]
+        );
         assert_eq!(ids(&started), [1, 6, 7, 2, 8, 3, 9, 4, 5]);
     }
 }
@@ -55,8 +63,15 @@ async fn flows_go_round_however_large_the_claims() {
 async fn a_flow_gains_nothing_by_having_many_types() {
     for max in [1, 12] {
         let harness = Harness::fair().await;
-        let of_type = |n| NewTask::new(format!("type-{}", n % 4)).fairness_key("acme").flow("many");
-        let many = harness.enqueue_all(&Vec::from_iter((0..20).map(of_type))).await.unwrap();
+        let of_type = |n| {
+            NewTask::new(format!("type-{}", n % 4))
+                .fairness_key("acme")
+                .flow("many")
+        };
+        let many = harness
+            .enqueue_all(&Vec::from_iter((0..20).map(of_type)))
+            .await
+            .unwrap();
         harness.fill(in_flow("one"), 20).await;
         let mut started = work_off(&harness, 12, max).await;
         assert_eq!(flows(&started), ["many", "one"].repeat(6));
@@ -71,31 +86,54 @@ async fn new_flows_do_not_starve_one_with_a_backlog() {
     harness.fill(in_flow("backlog"), 50).await;
     let mut started = Vec::new();
     for n in 0..20 {
-        harness.enqueue(&in_flow(&format!("new-{n}"))).await.unwrap();
+        harness
+            .enqueue(&in_flow(&format!("new-{n}")))
+            .await
+            .unwrap();
         started.push(harness.take_one().await);
     }
-    let turns = flows(&started).into_iter().filter(|flow| *flow == "backlog");
+    let turns = flows(&started)
+        .into_iter()
+        .filter(|flow| *flow == "backlog");
     assert!(turns.count() >= 3, "{:?}", flows(&started));
 }
 
 #[tokio::test]
 async fn a_flow_that_a_worker_cannot_serve_holds_up_no_other() {
     let harness = Harness::fair().await;
-    let later = harness.enqueue(&in_flow("later").delay(Duration::from_secs(9))).await.unwrap();
-    let gpu = harness.enqueue(&in_flow("gpu").requires(["gpu"])).await.unwrap();
+    let later = harness
+        .enqueue(&in_flow("later").delay(Duration::from_secs(9)))
+        .await
+        .unwrap();
+    let gpu = harness
+        .enqueue(&in_flow("gpu").requires(["gpu"]))
+        .await
+        .unwrap();
     let other = NewTask::new("other").fairness_key("acme").flow("other");
     let other = harness.enqueue(&other).await.unwrap();
     let locked = harness.fill(in_flow("locked"), 2).await;
     let plain = harness.fill(in_flow("plain"), 2).await;
 
     let holder = harness.hold(&locked[..1]).await;
-    let jobs = harness.claim(&Claim::default().max(9).types(["job"])).await.unwrap();
-    assert_eq!(HashSet::from_iter(ids(&jobs)), HashSet::from([locked[1], plain[0], plain[1]]));
+    let jobs = harness
+        .claim(&Claim::default().max(9).types(["job"]))
+        .await
+        .unwrap();
+    assert_eq!(
+        HashSet::from_iter(ids(&jobs)),
+        HashSet::from([locked[1], plain[0], plain[1]])
+    );
     holder.rollback().await.unwrap();
 
     harness.advance(9).await;
-    let rest = harness.claim(&Claim::default().max(9).capabilities(["gpu"])).await.unwrap();
-    assert_eq!(HashSet::from_iter(ids(&rest)), HashSet::from([later, gpu, other, locked[0]]));
+    let rest = harness
+        .claim(&Claim::default().max(9).capabilities(["gpu"]))
+        .await
+        .unwrap();
+    assert_eq!(
+        HashSet::from_iter(ids(&rest)),
+        HashSet::from([later, gpu, other, locked[0]])
+    );
 }
 
 #[tokio::test]
@@ -105,7 +143,10 @@ async fn why_counts_the_flows_and_not_their_backlogs() {
     let quiet = harness.fill(in_flow("quiet"), 2).await;
     assert_eq!(
         reasons(&harness, quiet[1]).await,
-        ["its flow takes turns with 1 more of its key", "it is behind a backlog of 1"]
+        [
+            "its flow takes turns with 1 more of its key",
+            "it is behind a backlog of 1"
+        ]
     );
 }
 

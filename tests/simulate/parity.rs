@@ -8,8 +8,8 @@ use turnwise::policy::Builtin;
 use turnwise::simulate::Simulation;
 use turnwise::testing::ManualClock;
 use turnwise::{
-    Claim, Completion, Engine, Failure, KeyChange, LimitChange, NewTask, Outcome, PolicySource, Selection,
-    TaskState, Timestamp,
+    Claim, Completion, Engine, Failure, KeyChange, LimitChange, NewTask, Outcome, PolicySource,
+    Selection, TaskState, Timestamp,
 };
 
 use super::{SANDBOX, load, task};

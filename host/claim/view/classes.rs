@@ -85,7 +85,10 @@ impl Listed {
 
     /// The highest rank that has been read, if the class has flows.
     pub fn last_rank(&self) -> Option<&str> {
-        self.lanes.iter().filter_map(|lane| lane.rank.as_deref()).max()
+        self.lanes
+            .iter()
+            .filter_map(|lane| lane.rank.as_deref())
+            .max()
     }
 
     pub fn has_flows(&self) -> bool {
@@ -180,13 +183,18 @@ impl Classes {
         heap.extend(unlisted_classes.map(|from| Reverse((from, Source::Gap(Gap::Classes)))));
         for class in places {
             let Listed {
-                stored, lanes, unlisted, ..
+                stored,
+                lanes,
+                unlisted,
+                ..
             } = &self.listed[class];
             heap.extend(
                 unlisted.map(|from| Reverse((from, Source::Gap(Gap::Lanes { class, from })))),
             );
             for (place, lane) in lanes.iter().enumerate().filter(|(_, lane)| {
-                (lane.capable || !capable_only) && !allowance.is_closed(&lane.task_type) && allowance.flow_room(&stored.id.key, &lane.flow) > 0
+                (lane.capable || !capable_only)
+                    && !allowance.is_closed(&lane.task_type)
+                    && allowance.flow_room(&stored.id.key, &lane.flow) > 0
             }) {
                 heap.extend(entry(class, place, lane.first(from, taken)));
             }

@@ -32,7 +32,9 @@ impl View<'_> {
                 let Some(from) = cleared.or(held.then_some(lane.head)) else {
                     continue;
                 };
-                let is_behind = |other: &LaneMove| (other.from_at, other.from_id) < (from.available_at, from.id);
+                let is_behind = |other: &LaneMove| {
+                    (other.from_at, other.from_id) < (from.available_at, from.id)
+                };
                 if lanes.get(&lane.address).is_none_or(is_behind) {
                     let moved = LaneMove {
                         address: lane.address,

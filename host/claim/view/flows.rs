@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::classes::{Gap, Listed, Merge, Shortfall, Spot};
 use super::lane::{Lane, Next};
-use crate::model::backlog::{ClassId};
+use crate::model::backlog::ClassId;
 use crate::store::flows::FlowTurn;
 
 /// `settle_classes.sql` keeps the turn before this for the flows that arrive next.
@@ -108,9 +108,12 @@ impl Turns {
             if room == 0 || !lane.capable || allowance.is_closed(&lane.task_type) {
                 continue;
             }
-            let rank = (self.of(id, &lane.flow)).map_or(Rank::Stored(lane.rank.as_deref()), Rank::Served);
+            let rank =
+                (self.of(id, &lane.flow)).map_or(Rank::Stored(lane.rank.as_deref()), Rank::Served);
             let lanes = Vec::new();
-            let (lowest, flow) = flows.entry(&lane.flow).or_insert((rank, Flow { room, lanes }));
+            let (lowest, flow) = flows
+                .entry(&lane.flow)
+                .or_insert((rank, Flow { room, lanes }));
             *lowest = rank.min(*lowest);
             flow.lanes.push((place, 0));
         }
@@ -124,13 +127,22 @@ impl Turns {
 
 impl Flow {
     /// Its oldest task and that one's lane, or a lane that must be read on to tell.
-    fn take(&mut self, lanes: &[Lane], taken: &HashSet<i64>, refused: &HashSet<i64>) -> Option<(usize, Next)> {
+    fn take(
+        &mut self,
+        lanes: &[Lane],
+        taken: &HashSet<i64>,
+        refused: &HashSet<i64>,
+    ) -> Option<(usize, Next)> {
         let nexts = self.lanes.iter_mut().filter_map(|cursor| {
             let lane = &lanes[cursor.0];
             loop {
                 match lane.onward(cursor.1, taken) {
-                    Next::Task(index) if refused.contains(&lane.tasks[index].position.id) => cursor.1 = index + 1,
-                    next @ Next::Task(index) => return Some((lane.tasks[index].position, cursor, next)),
+                    Next::Task(index) if refused.contains(&lane.tasks[index].position.id) => {
+                        cursor.1 = index + 1
+                    }
+                    next @ Next::Task(index) => {
+                        return Some((lane.tasks[index].position, cursor, next));
+                    }
                     next @ Next::Unread(from) => return Some((from, cursor, next)),
                     Next::End => return None,
                 }

@@ -79,9 +79,7 @@ impl Front {
         let tasks = self.tasks[first..]
             .iter()
             .map(|(task, kind)| (task, &self.kinds[*kind]));
-        tasks.filter(|(task, kind)| {
-            !taken.contains(&task.position.id) && kind.is_shown(allowance)
-        })
+        tasks.filter(|(task, kind)| !taken.contains(&task.position.id) && kind.is_shown(allowance))
     }
 
     /// Whether most of what was read is of no use to this worker. Any amount of the same may follow,

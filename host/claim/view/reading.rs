@@ -117,7 +117,8 @@ impl View<'_> {
                         ));
                     }
                     Gap::Lanes { class, from } if age == 0 => {
-                        self.read_lanes(reader, class, from, wanted, allowance).await?
+                        self.read_lanes(reader, class, from, wanted, allowance)
+                            .await?
                     }
                     Gap::Lanes { .. } | Gap::Classes => {}
                 }
@@ -142,12 +143,23 @@ impl View<'_> {
     ) -> Result<()> {
         let listed = &self.readers[reader].classes.listed[class];
         let wanted = wanted.max(listed.lanes.len().min(LARGEST_STEP));
-        let (key, closed) = (&listed.stored.id.key, Vec::from_iter(allowance.closed_types()));
+        let (key, closed) = (
+            &listed.stored.id.key,
+            Vec::from_iter(allowance.closed_types()),
+        );
         let page = self
             .tx
-            .read_lanes(search!(self, reader), key, (from, listed.last_rank()), &closed, wanted)
+            .read_lanes(
+                search!(self, reader),
+                key,
+                (from, listed.last_rank()),
+                &closed,
+                wanted,
+            )
             .await?;
-        page.items.iter().for_each(|lane| allowance.learn_flow(key, &lane.flow));
+        page.items
+            .iter()
+            .for_each(|lane| allowance.learn_flow(key, &lane.flow));
         self.readers[reader].classes.listed[class].add_lanes(page);
         Ok(())
     }
@@ -177,7 +189,10 @@ impl View<'_> {
         } in page.items
         {
             self.meet(&mut key, allowance);
-            lanes.items.iter().for_each(|lane| allowance.learn_flow(&key.key, &lane.flow));
+            lanes
+                .items
+                .iter()
+                .for_each(|lane| allowance.learn_flow(&key.key, &lane.flow));
             let classes = &mut self.readers[reader].classes;
             let charged = self.settled.get_key_value(&class.id);
             let is_stale = classes.add(class, lanes).lanes.iter().all(Lane::is_stale);

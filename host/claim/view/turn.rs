@@ -126,8 +126,17 @@ impl Turn<'_, '_> {
     }
 
     /// A class's next tasks that the worker is capable of, after the last that this claim has tried.
-    fn next_of_class(&self, allowance: &Allowance<'_>, place: usize, after: Option<Position>, limit: usize) -> Result<Vec<Spot>, Shortfall> {
-        let (class, from) = (&self.classes().listed[place], after.map_or(Position::FIRST, Position::next));
+    fn next_of_class(
+        &self,
+        allowance: &Allowance<'_>,
+        place: usize,
+        after: Option<Position>,
+        limit: usize,
+    ) -> Result<Vec<Spot>, Shortfall> {
+        let (class, from) = (
+            &self.classes().listed[place],
+            after.map_or(Position::FIRST, Position::next),
+        );
         let merge = self.merge(allowance, from, limit, true);
         match class.has_flows() {
             true => self.view.turns.merge((place, class), merge, &self.refused),
@@ -142,7 +151,10 @@ impl Turn<'_, '_> {
         let lane = &class.lanes[spot.lane];
         self.shown.insert(task.position.id, *task);
         if class.has_flows() {
-            self.flows.insert(task.position.id, (class.stored.id.clone(), lane.flow.clone()));
+            self.flows.insert(
+                task.position.id,
+                (class.stored.id.clone(), lane.flow.clone()),
+            );
         }
         Head {
             position: task.position,
@@ -177,7 +189,9 @@ impl Turn<'_, '_> {
                         .await?;
                 }
                 Gap::Tasks { .. } | Gap::Lanes { .. } => {
-                    self.view.fill_gaps(self.reader, &[shortfall], allowance).await?
+                    self.view
+                        .fill_gaps(self.reader, &[shortfall], allowance)
+                        .await?
                 }
             }
         }
@@ -188,7 +202,13 @@ impl Turn<'_, '_> {
         let listed = &self.classes().listed[place];
         let stored = &listed.stored;
         // Where flows take turns, the next task need not be the oldest.
-        let oldest = |task: &Queued| if listed.has_flows() { stored.due } else { task.position };
+        let oldest = |task: &Queued| {
+            if listed.has_flows() {
+                stored.due
+            } else {
+                task.position
+            }
+        };
         let charge = self.view.settled.get(&stored.id).and_then(Option::as_ref);
         let head = head.map(|spot| self.classes().task(*spot));
         Class {
@@ -241,7 +261,13 @@ impl Backlog for Turn<'_, '_> {
                 .take(limit - found.len())
             {
                 self.shown.insert(task.position.id, *task);
-                found.push(ready(task, &kind.key, &kind.task_type, &kind.flow, kind.capable));
+                found.push(ready(
+                    task,
+                    &kind.key,
+                    &kind.task_type,
+                    &kind.flow,
+                    kind.capable,
+                ));
             }
             if found.len() == limit || front.ended {
                 break;
@@ -356,7 +382,11 @@ impl Backlog for Turn<'_, '_> {
                 }
                 match self.next_of_class(allowance, place, None, 1) {
                     // What this claim was refused, a later one may get.
-                    Ok(head) if head.is_empty() && self.view.settled.contains_key(id) && self.refused.is_empty() => {
+                    Ok(head)
+                        if head.is_empty()
+                            && self.view.settled.contains_key(id)
+                            && self.refused.is_empty() =>
+                    {
                         spent.push((rank, place))
                     }
                     _ if left.contains(id) => {}
@@ -370,7 +400,9 @@ impl Backlog for Turn<'_, '_> {
                 .for_each(|entry| _ = classes.ranked.remove(entry));
 
             if !shortfalls.is_empty() {
-                self.view.fill_gaps(self.reader, &shortfalls, allowance).await?;
+                self.view
+                    .fill_gaps(self.reader, &shortfalls, allowance)
+                    .await?;
             } else if found.len() == limit || classes.ended || self.cut_short {
                 return Ok(found);
             } else {
@@ -398,7 +430,12 @@ impl Backlog for Turn<'_, '_> {
                 limit,
             } in wants
             {
-                match self.next_of_class(allowance, self.classes().places[*class], *after, *limit as usize) {
+                match self.next_of_class(
+                    allowance,
+                    self.classes().places[*class],
+                    *after,
+                    *limit as usize,
+                ) {
                     Ok(spots) => heads.push(spots),
                     Err(shortfall) => shortfalls.push(shortfall),
                 }
@@ -410,7 +447,9 @@ impl Backlog for Turn<'_, '_> {
                     .map(|spots| spots.into_iter().map(&mut show).collect())
                     .collect());
             }
-            self.view.fill_gaps(self.reader, &shortfalls, allowance).await?;
+            self.view
+                .fill_gaps(self.reader, &shortfalls, allowance)
+                .await?;
         }
     }
 
@@ -425,7 +464,13 @@ impl Backlog for Turn<'_, '_> {
                 .filter(|task| !self.view.taken.contains(&task.position.id))
             {
                 self.shown.insert(task.position.id, *task);
-                found.push(ready(task, &row.key.key, &row.task_type, &row.flow.name, row.capable));
+                found.push(ready(
+                    task,
+                    &row.key.key,
+                    &row.task_type,
+                    &row.flow.name,
+                    row.capable,
+                ));
             }
         }
         Ok(found)
@@ -450,7 +495,8 @@ impl Backlog for Turn<'_, '_> {
             }
         }
         if leased.len() < ids.len() {
-            self.refused.extend(ids.iter().filter(|id| !leased.contains(id)));
+            self.refused
+                .extend(ids.iter().filter(|id| !leased.contains(id)));
         }
         self.view.readers[self.reader].has_taken |= !leased.is_empty();
         Ok(leased)

@@ -31,6 +31,8 @@ const LAYOUT: Layout = Layout {
         ("deadline_s", Kind::Number),
         ("failures", Kind::Whole),
         ("cost", Kind::Number),
+        ("flow", Kind::Text),
+        ("ordered", Kind::Flag),
     ],
     max_record_bytes: 64 << 10,
     advice: Some("for columns of other names, pass --column at_s=NAME and so on"),
@@ -55,6 +57,9 @@ struct Row {
     deadline_s: Option<Value>,
     failures: Option<Value>,
     cost: Option<Value>,
+    #[serde(default, deserialize_with = "input::fairness_key")]
+    flow: Option<String>,
+    ordered: Option<Value>,
     #[serde(flatten)]
     others: BTreeMap<String, IgnoredAny>,
 }
@@ -142,7 +147,12 @@ impl Row {
             .maybe(weight, Arrival::fairness_weight)
             .maybe(deadline.transpose()?, Arrival::deadline)
             .maybe(whole("failures", self.failures)?, Arrival::failures)
-            .maybe(self.cost.as_ref().map(cost).transpose()?, Arrival::cost);
+            .maybe(self.cost.as_ref().map(cost).transpose()?, Arrival::cost)
+            .maybe(self.flow, Arrival::flow)
+            .maybe(
+                self.ordered.as_ref().map(ordered).transpose()?,
+                Arrival::ordered,
+            );
         arrival.validate().map_err(|invalid| invalid.to_string())?;
         Ok(arrival)
     }
@@ -173,6 +183,12 @@ fn cost(value: &Value) -> Result<u64, String> {
     let cost = value.as_f64().filter(|cost| *cost >= 0.0);
     cost.map(|cost| cost.round() as u64)
         .ok_or_else(|| refusal("cost", "a number from 0", value))
+}
+
+fn ordered(value: &Value) -> Result<bool, String> {
+    value
+        .as_bool()
+        .ok_or_else(|| refusal("ordered", "true or false", value))
 }
 
 fn seconds(count: f64) -> Option<Duration> {
