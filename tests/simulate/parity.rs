@@ -87,8 +87,10 @@ fn workload_with_flows() -> Vec<Row> {
 
 fn limits(rows: &[Row]) -> Vec<LimitChange> {
     let limits = [
-        LimitChange::task_type("flaky").max_running(2),
-        LimitChange::queue("default").rate(Some("4/s".parse().unwrap())),
+        LimitChange::task_type("flaky")
+            .max_running(2)
+            .rate(Some("2/2s".parse().unwrap())),
+        LimitChange::queue("default").max_running(4),
     ];
     let has_flows = rows.iter().any(|row| row.ordered);
     limits.into_iter().filter(|_| has_flows).collect()
