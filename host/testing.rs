@@ -53,7 +53,8 @@ impl ManualClock {
     }
 
     /// Runs the worker's handlers on its queue, one task at a time, in the policy's order. Whenever
-    /// nothing is ready, the clock jumps over the next delay, backoff or rate limit.
+    /// nothing is ready, the clock jumps over the next delay, backoff or rate limit. Batches end as they
+    /// drain, but schedules tick only in [`Engine::enqueue_ticks`].
     ///
     /// It ends when nothing more would happen `within` that span, and leaves the clock at the last
     /// thing that did. A handler that [releases](crate::worker::Context::release) its task ends it too.
@@ -84,7 +85,7 @@ impl ManualClock {
             }
             let scan = engine.scan().await?;
             drained.parked += scan.parked;
-            if scan.visited > scan.skipped {
+            if scan.visited > scan.skipped || engine.end_batches().await? > 0 {
                 continue;
             }
             match self.next_event(&claim.queue, attempt.due_in).await? {

@@ -1,5 +1,6 @@
 //! The integration tests. They form one binary, so that they link once and share one server.
 
+mod batches;
 mod chaos;
 mod cli;
 mod cluster;
@@ -8,6 +9,7 @@ mod engine;
 mod flows;
 mod http;
 mod sandbox;
+mod schedules;
 mod simulate;
 mod support;
 mod task_life;

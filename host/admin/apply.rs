@@ -10,7 +10,7 @@ use crate::model::{Change, Invalid, PolicySource};
 use crate::policy::PolicyError;
 use crate::{Engine, Error, Manifest, Result};
 
-/// Sets policies, keys, limits and settings from one file, all or none.
+/// Sets policies, keys, limits, schedules and settings from one file, all or none.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Apply {
@@ -18,7 +18,7 @@ pub struct Apply {
     pub file: String,
     /// Each component that is not built in, under the `policy` that names it in the file.
     pub components: BTreeMap<String, Upload>,
-    /// Also removes the policies, key settings and limits that the file leaves out.
+    /// Also removes the policies, key settings, limits and schedules that the file leaves out.
     pub prune: bool,
     /// Says what would change, and changes nothing.
     pub dry_run: bool,
@@ -27,7 +27,7 @@ pub struct Apply {
 /// What [`Apply`] changed, or would change.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Applied {
-    /// Policies, keys, limits and settings, in that order.
+    /// Policies, keys, limits, schedules and settings, in that order.
     pub changes: Vec<Change>,
 }
 
@@ -45,6 +45,10 @@ impl Request for Apply {
             manifest = manifest.policy(source.map_err(|error| blame(entry, error))?);
         }
         let manifest = file.limits.into_iter().fold(manifest, Manifest::limit);
+        let manifest = file
+            .schedules
+            .into_iter()
+            .fold(manifest, Manifest::schedule);
         let manifest = file.settings.into_iter().fold(manifest, Manifest::setting);
         let changes = match self.dry_run {
             true => engine.diff(&manifest).await?,

@@ -9,8 +9,11 @@ use serde::{Deserialize, Deserializer};
 use toml::{Spanned, Value};
 
 use super::policies::empty_config;
-use super::{SetKey, SetLimit, parse};
-use crate::model::{DeploymentSetting, Invalid, KeyChange, LimitChange, Payload, PolicySlot, Rate};
+use super::{SetKey, SetLimit, SetSchedule, parse};
+use crate::model::{
+    DeploymentSetting, Invalid, KeyChange, LimitChange, Limits, Missed, NewSchedule, Payload,
+    PolicySlot, Rate,
+};
 use crate::parse_duration;
 
 /// An apply file whose values have been checked. The policies that it names have not.
@@ -22,6 +25,8 @@ pub struct ManifestFile {
     pub keys: Vec<KeyChange>,
     /// The lasting limits of queues and task types.
     pub limits: Vec<LimitChange>,
+    /// The schedules.
+    pub schedules: Vec<NewSchedule>,
     /// The deployment's settings.
     pub settings: Vec<DeploymentSetting>,
 }
@@ -55,6 +60,8 @@ struct Section {
     max_running: Option<Option<u32>>,
     #[serde(default, deserialize_with = "rate")]
     rate: Option<Option<Rate>>,
+    #[serde(default)]
+    schedules: BTreeMap<Spanned<String>, Schedule>,
     #[serde(default)]
     settings: BTreeMap<Spanned<String>, Value>,
     #[serde(default)]
@@ -97,6 +104,36 @@ struct TaskType {
     paused: Option<bool>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Schedule {
+    cron: String,
+    time_zone: Option<String>,
+    missed: Option<Missed>,
+    #[serde(deserialize_with = "json")]
+    task: Option<Payload>,
+}
+
+impl Schedule {
+    fn checked(self, name: &str) -> Result<NewSchedule, Invalid> {
+        let request = SetSchedule {
+            name: name.into(),
+            cron: self.cron,
+            time_zone: self.time_zone,
+            missed: self.missed,
+            task: self.task.unwrap_or_default(),
+        };
+        // The host that applies the file knows how large a payload may be.
+        let any_size = Limits {
+            payload_bytes: usize::MAX,
+            payload_depth: usize::MAX,
+            ..Limits::default()
+        };
+        let schedule = request.schedule()?;
+        schedule.validate(&any_size).map(|()| schedule)
+    }
+}
+
 impl ManifestFile {
     /// Reads the file's text.
     pub fn parse(text: &str) -> Result<Self, Invalid> {
@@ -108,6 +145,11 @@ impl ManifestFile {
             let setting = DeploymentSetting::parse(name.get_ref(), &as_text(value));
             file.settings
                 .push(setting.map_err(|invalid| at_line(lines.of(&name), invalid))?);
+        }
+        for (name, table) in std::mem::take(&mut root.schedules) {
+            let schedule = table.checked(name.get_ref());
+            file.schedules
+                .push(schedule.map_err(|invalid| at_line(lines.of(&name), invalid))?);
         }
         if root.max_running.is_some() || root.rate.is_some() {
             let problem = "max_running and rate are a queue's: put them under [queues.NAME]";
@@ -122,6 +164,10 @@ impl ManifestFile {
             if let Some(setting) = section.settings.keys().next() {
                 let problem = "settings are the whole deployment's: put them under [settings]";
                 return Err(at_line(lines.of(setting), problem));
+            }
+            if let Some(schedule) = section.schedules.keys().next() {
+                let problem = "a schedule's task names its queue: put it under [schedules]";
+                return Err(at_line(lines.of(schedule), problem));
             }
             if section.max_running.is_some() || section.rate.is_some() {
                 let request = SetLimit {

@@ -11,12 +11,14 @@
 //! requests gain fields. Applications call [`Engine`].
 
 mod apply;
+mod batches;
 mod keys;
 mod limits;
 mod manifest;
 pub(crate) mod overview;
 pub mod parse;
 mod policies;
+mod schedules;
 mod settings;
 mod status;
 mod task_changes;
@@ -24,12 +26,17 @@ mod tasks;
 mod wire;
 
 pub use apply::{Applied, Apply};
+pub use batches::{BatchPage, CancelBatch, CloseBatch, ListBatches, OpenBatch, ShowBatch};
 pub use keys::{ClearKey, ClearedKey, KeyPage, ListKeys, PauseQueue, SetKey};
 pub use limits::{ClearLimit, ClearedLimit, LimitPage, ListLimits, SetLimit};
 pub use manifest::{ManifestFile, PolicyEntry};
 pub use policies::{
     HistoryPage, ListPolicies, Policies, PolicyHistory, RollBackPolicy, UnbindPolicy, Upload,
     UsePolicy,
+};
+pub use schedules::{
+    DeleteSchedule, DeletedSchedule, ListSchedules, PauseSchedule, SchedulePage, SetSchedule,
+    ShowSchedule,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer};
 
-use crate::model::Invalid;
+use crate::model::{Invalid, NewTask, Payload};
 
 /// Where `*` stands for every key, people expect it to stand for every queue too.
 pub(super) fn one_queue(queue: &Option<String>) -> Option<String> {
@@ -34,6 +34,11 @@ pub(super) mod duration_text {
         let span = text.map(|text| parse_duration("for", &text));
         span.transpose().map_err(de::Error::custom)
     }
+}
+
+/// The task that a request has in `field`.
+pub(super) fn read_task(field: &str, json: &Payload) -> Result<NewTask, Invalid> {
+    NewTask::from_json(json.as_json()).map_err(|invalid| invalid.within(field))
 }
 
 /// A JSON pair, because a queue's name may hold any separator.

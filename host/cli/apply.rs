@@ -18,12 +18,12 @@ const MAX_FILE_BYTES: usize = 16 << 20;
 
 #[derive(Args)]
 pub struct ApplyArgs {
-    /// A TOML file of policies, keys, limits and settings
+    /// A TOML file of policies, keys, limits, schedules and settings
     file: PathBuf,
     /// Show the changes, and make none
     #[arg(long)]
     dry_run: bool,
-    /// Also remove the policies, key settings and limits that the file leaves out
+    /// Also remove the policies, key settings, limits and schedules that the file leaves out
     #[arg(long)]
     prune: bool,
 }

@@ -69,7 +69,12 @@ fn status(error: &anyhow::Error) -> u8 {
         Some(Error::LeaseLost { .. }) => 3,
         Some(Error::Policy(PolicyError::Sandbox(_))) => 1,
         Some(
-            Error::Invalid(_) | Error::InvalidTask { .. } | Error::NotFound(_) | Error::Policy(_),
+            Error::Invalid(_)
+            | Error::InvalidTask { .. }
+            | Error::NotFound(_)
+            | Error::BatchNotFound(_)
+            | Error::ScheduleNotFound(_)
+            | Error::Policy(_),
         ) => 2,
         _ if error.is::<BadInput>() || error.is::<Invalid>() || error.is::<PolicyError>() => 2,
         _ => 1,

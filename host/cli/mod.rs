@@ -2,6 +2,7 @@
 
 mod admin;
 mod apply;
+mod batch;
 mod claim;
 mod connect;
 mod database_url;
@@ -19,6 +20,7 @@ mod output;
 mod policy;
 mod sandbox;
 mod scan;
+mod schedule;
 mod serve;
 mod settings;
 mod setup;
@@ -85,7 +87,7 @@ enum Command {
     Release(outcome::LeaseArgs),
     /// Extend the leases of claimed tasks
     Heartbeat(outcome::HeartbeatArgs),
-    /// Settle expired leases, deadlines and retries, and remove old tasks
+    /// Settle expired leases, deadlines, retries, batches and schedules, and remove old tasks
     Scan(scan::ScanArgs),
     /// Show who is waiting and who is running
     Status(status::StatusArgs),
@@ -94,6 +96,12 @@ enum Command {
     /// Show, explain, cancel and redrive tasks
     #[command(subcommand)]
     Task(task::Command),
+    /// Count a set of tasks together, and run one more when they have ended
+    #[command(subcommand)]
+    Batch(batch::Command),
+    /// Enqueue a task at the times that a cron expression gives
+    #[command(subcommand)]
+    Schedule(schedule::Command),
     /// Set a tenant's weight, cap, rate or pause
     #[command(subcommand)]
     Key(key::Command),
@@ -106,7 +114,7 @@ enum Command {
     /// Show and change what every host follows, such as retention
     #[command(subcommand)]
     Settings(settings::Command),
-    /// Set policies, keys, limits and settings from one file, atomically
+    /// Set policies, keys, limits, schedules and settings from one file, atomically
     Apply(apply::ApplyArgs),
     /// Write, check and roll out scheduling policies
     #[command(subcommand)]
@@ -146,6 +154,8 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
         Command::Status(args) => status::run(args, globals).await,
         Command::Events(args) => events::run(args, globals).await,
         Command::Task(command) => task::run(command, globals).await,
+        Command::Batch(command) => batch::run(command, globals).await,
+        Command::Schedule(command) => schedule::run(command, globals).await,
         Command::Key(command) => key::run(command, globals).await,
         Command::Queue(command) => limits::run_queue(command, globals).await,
         Command::Type(command) => limits::run_type(command, globals).await,

@@ -24,6 +24,8 @@ pub async fn run(args: ScanArgs, globals: &Globals) -> Result<()> {
         return Ok(());
     }
     let report = engine.scan().await?;
+    engine.end_batches().await?;
+    engine.enqueue_ticks().await?;
     engine.upkeep().await?;
     engine.govern().await?;
     engine.watch_for_stalls().await?;

@@ -1,11 +1,12 @@
 //! Reads the values of flags, and writes the cells of tables.
 
 use std::fmt::Display;
+use std::str::FromStr;
 use std::time::Duration;
 
 use turnwise::admin::parse;
 pub use turnwise::text::excerpt;
-use turnwise::{Payload, Rate, Timestamp};
+use turnwise::{Invalid, Payload, Rate, Timestamp};
 
 // These leave out the field's name, since clap names the flag itself.
 
@@ -15,6 +16,11 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 
 pub fn json(text: &str) -> Result<Payload, String> {
     Payload::from_json(text).map_err(|invalid| invalid.problem)
+}
+
+/// One of the names of an enum.
+pub fn named<T: FromStr<Err = Invalid>>(text: &str) -> Result<T, String> {
+    T::from_str(text).map_err(|invalid| invalid.problem)
 }
 
 pub fn weight(text: &str) -> Result<u16, String> {

@@ -4,22 +4,23 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::snapshot::Scope;
 use super::vet::Vetted;
-use super::{Deployment, bind, governors, limit_settings, settings, summarize};
+use super::{Deployment, bind, governors, limit_settings, schedules, settings, summarize};
 use crate::Result;
 use crate::model::text::short_digest;
 use crate::model::{
     Binding, Change, DeploymentSetting, Invalid, KeyCase, KeyChange, KeySettings, LimitChange,
-    PolicySource,
+    Limits, NewSchedule, PolicySource,
 };
 use crate::store::{LastingSettings, Tx};
 
-/// The policies, key settings, limits and settings that a deployment should have.
+/// The policies, key settings, limits, schedules and settings that a deployment should have.
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Manifest {
     policies: Vec<PolicySource>,
     keys: Vec<KeyChange>,
     limits: Vec<LimitChange>,
+    schedules: Vec<NewSchedule>,
     settings: Vec<DeploymentSetting>,
     prune: bool,
 }
@@ -48,6 +49,12 @@ impl Manifest {
         self
     }
 
+    /// Adds a schedule. One that is stored as it is given keeps its next tick, and its pause.
+    pub fn schedule(mut self, schedule: NewSchedule) -> Self {
+        self.schedules.push(schedule);
+        self
+    }
+
     /// Adds one of the deployment's settings. A later value for it replaces an earlier one.
     pub fn setting(mut self, setting: DeploymentSetting) -> Self {
         self.settings.retain(|old| old.name() != setting.name());
@@ -55,8 +62,9 @@ impl Manifest {
         self
     }
 
-    /// Also removes the bindings, lasting key settings and lasting limits that the manifest does not
-    /// name. The deployment's settings stay, since returning a retention to its default could delete history.
+    /// Also removes the bindings, lasting key settings, lasting limits and schedules that the manifest
+    /// does not name. The deployment's settings stay, since returning a retention to its default could
+    /// delete history.
     pub fn prune(self, prune: bool) -> Self {
         Self { prune, ..self }
     }
@@ -89,7 +97,13 @@ impl Manifest {
 
 impl Deployment {
     /// Makes the changes either way, so that a dry run meets the same errors; `commit` keeps them.
-    pub async fn apply(&self, manifest: &Manifest, commit: bool) -> Result<Vec<Change>> {
+    pub async fn apply(
+        &self,
+        manifest: &Manifest,
+        limits: &Limits,
+        commit: bool,
+    ) -> Result<Vec<Change>> {
+        let wanted_schedules = schedules::check_all(&manifest.schedules, limits)?;
         let (mut policies, mut slots) = (Vec::new(), HashSet::new());
         for source in &manifest.policies {
             let vetted = self.vet(source, manifest).await?;
@@ -108,6 +122,7 @@ impl Deployment {
         governors::check_bound(&mut tx, policies.iter().map(|policy| &policy.scope)).await?;
         changes.extend(apply_keys(&mut tx, &keys, manifest.prune).await?);
         changes.extend(limit_settings::apply(&mut tx, &manifest.limits, manifest.prune).await?);
+        changes.extend(schedules::apply(&mut tx, wanted_schedules, manifest.prune).await?);
         for setting in &manifest.settings {
             changes.extend(settings::set(&mut tx, setting).await?);
         }

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "http")]
 mod admin;
+mod batches;
 mod builder;
 mod doctor;
 mod health;
@@ -9,6 +10,7 @@ mod inspect;
 mod operate;
 mod produce;
 mod results;
+mod schedules;
 mod services;
 mod why;
 mod work;
@@ -16,6 +18,7 @@ mod work;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use batches::BatchRound;
 pub use builder::EngineBuilder;
 use sqlx::PgPool;
 use sqlx::postgres::PgConnectOptions;

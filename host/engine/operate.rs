@@ -76,12 +76,15 @@ impl Engine {
 
     /// Makes the deployment match `manifest`, all at once, and returns what changed.
     pub async fn apply(&self, manifest: &Manifest) -> Result<Vec<Change>> {
-        self.0.deployment.apply(manifest, true).await
+        self.0.deployment.apply(manifest, self.limits(), true).await
     }
 
     /// What [`apply`](Self::apply) would change.
     pub async fn diff(&self, manifest: &Manifest) -> Result<Vec<Change>> {
-        self.0.deployment.apply(manifest, false).await
+        self.0
+            .deployment
+            .apply(manifest, self.limits(), false)
+            .await
     }
 
     /// The settings that the deployment stores.

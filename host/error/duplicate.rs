@@ -22,6 +22,8 @@ impl Error {
             },
             &Self::LeaseLost { id, state } => Self::LeaseLost { id, state },
             &Self::NotFound(id) => Self::NotFound(id),
+            &Self::BatchNotFound(id) => Self::BatchNotFound(id),
+            Self::ScheduleNotFound(name) => Self::ScheduleNotFound(name.clone()),
             Self::Policy(error) => Self::Policy(error.clone()),
             Self::StandIn(fault) => Self::StandIn(fault.clone()),
             Self::Schema(problem) => Self::Schema(problem.clone()),

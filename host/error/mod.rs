@@ -90,6 +90,14 @@ pub enum Error {
     /// The database holds a value that this release cannot read.
     #[error("cannot read a stored value: {0}")]
     Undecodable(String),
+
+    /// No batch has this id.
+    #[error("there is no batch {0}")]
+    BatchNotFound(i64),
+
+    /// No schedule has this name.
+    #[error("there is no schedule `{0}`")]
+    ScheduleNotFound(String),
 }
 
 impl From<sqlx::Error> for Error {
@@ -120,7 +128,7 @@ impl Error {
         match self {
             Self::Invalid(_) | Self::InvalidTask { .. } => "invalid",
             Self::LeaseLost { .. } => "lease_lost",
-            Self::NotFound(_) => "not_found",
+            Self::NotFound(_) | Self::BatchNotFound(_) | Self::ScheduleNotFound(_) => "not_found",
             Self::Policy(_) => "policy_refused",
             Self::StandIn(_) => "stand_in_failed",
             Self::Schema(_) => "schema_mismatch",

@@ -45,7 +45,11 @@ fn add_problems(path: &str, operation: &mut Operation) {
             "The token may not do this; or, without tokens, the Host or Origin is foreign",
             true,
         ),
-        ("404", "There is no such task or route", true),
+        (
+            "404",
+            "There is no such task, batch, schedule or route",
+            true,
+        ),
         ("408", "The body took too long to arrive", has_body),
         ("409", "The lease is lost", has_body && about_a_task),
         ("413", "The request has too many bytes or items", has_body),

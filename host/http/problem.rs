@@ -161,7 +161,9 @@ impl Problem {
                 state: *state,
                 ..told(StatusCode::CONFLICT)
             },
-            Error::NotFound(_) => told(StatusCode::NOT_FOUND),
+            Error::NotFound(_) | Error::BatchNotFound(_) | Error::ScheduleNotFound(_) => {
+                told(StatusCode::NOT_FOUND)
+            }
             Error::Schema(_) => told(StatusCode::SERVICE_UNAVAILABLE),
             Error::Policy(PolicyError::Sandbox(_)) => Self::new(Cause::Internal, LOGGED),
             Error::Policy(_) => told(StatusCode::BAD_REQUEST),

@@ -27,6 +27,14 @@ impl Invalid {
         Self::new(field, format!("must be {allowed}, got `{given}`"))
     }
 
+    /// The same refusal, of the task that `field` holds.
+    pub(crate) fn within(self, field: &str) -> Self {
+        match self.field.as_str() {
+            "task" => Self::new(field, self.problem),
+            _ => Self::new(field, self.to_string()),
+        }
+    }
+
     pub(crate) fn outside<T: Display>(
         field: &str,
         range: &RangeInclusive<T>,

@@ -2,6 +2,7 @@
 
 pub(crate) mod accounts;
 pub(crate) mod backlog;
+mod batch;
 mod binding;
 mod claim;
 mod controls;
@@ -22,14 +23,18 @@ mod payload;
 mod rate;
 mod report;
 pub(crate) mod rulings;
+mod schedule;
 mod seed;
 mod selection;
 mod settings;
 mod stall;
 mod task;
+mod task_template;
 pub mod text;
+mod timetable;
 mod whole;
 
+pub use batch::{Batch, BatchState};
 pub use binding::{Binding, BindingAction, HostPolicy, PolicySlot, PolicySource};
 pub use claim::Claim;
 pub(crate) use claim::Filter;
@@ -54,12 +59,16 @@ pub use payload::Payload;
 pub(crate) use rate::Bucket;
 pub use rate::Rate;
 pub use report::*;
+pub(crate) use schedule::CheckedSchedule;
+pub use schedule::{Missed, NewSchedule, Schedule};
 pub(crate) use seed::seed;
 pub use selection::Selection;
 pub(crate) use settings::Settings;
 pub use stall::StallCause;
 pub(crate) use stall::{Patience, Stall};
 pub use task::*;
+pub(crate) use task_template::TaskTemplate;
+pub(crate) use timetable::{Advance, Timetable};
 pub(crate) use whole::parse_whole;
 
 /// A moment on the database's clock.

@@ -9,12 +9,14 @@
 //!
 //! ```text
 //! listen ──▶ poll ──▶ expiry, retries, upkeep     when they have work
+//!    │            ├─▶ batches, schedules          likewise
 //!    │            └─▶ rollout ──▶ report          each time; these ask only if something changed
 //!    │                  └─────▶ govern, watchdog  after a change, and then on timers
 //!    └─────▶ look                                 a few times after each notice of work
 //! vacuum                                          on a timer
 //! ```
 
+mod batches;
 mod expiry;
 mod govern;
 mod listen;
@@ -24,6 +26,7 @@ mod report;
 mod retries;
 mod rollout;
 mod runner;
+mod schedules;
 mod upkeep;
 mod vacuum;
 mod watchdog;
@@ -56,6 +59,8 @@ struct Signals {
     expiry: Arc<Notify>,
     retries: Arc<Notify>,
     upkeep: Arc<Notify>,
+    batches: Arc<Notify>,
+    schedules: Arc<Notify>,
     rollout: Arc<Notify>,
     report: Arc<Notify>,
     govern: Arc<Notify>,
@@ -65,8 +70,8 @@ struct Signals {
 }
 
 impl Engine {
-    /// Starts the scan, upkeep, policy roll-out, governors, the watchdog and wake-ups on the current runtime.
-    /// At least one host of a deployment must run them, and any number may.
+    /// Starts the scan, upkeep, batches, schedules, policy roll-out, governors, the watchdog and wake-ups
+    /// on the current runtime. At least one host of a deployment must run them, and any number may.
     pub fn start(&self) -> Services {
         let signals = Arc::<Signals>::default();
         let mut runner = Runner::new(self);
@@ -75,6 +80,8 @@ impl Engine {
         runner.spawn(expiry::Expiry::default(), &signals.expiry);
         runner.spawn(retries::Retries::default(), &signals.retries);
         runner.spawn(upkeep::Upkeep::default(), &signals.upkeep);
+        runner.spawn(batches::Batches::default(), &signals.batches);
+        runner.spawn(schedules::Schedules, &signals.schedules);
         runner.spawn(rollout::Rollout::new(&signals), &signals.rollout);
         runner.spawn(report, &signals.report);
         runner.spawn(govern::Govern::default(), &signals.govern);

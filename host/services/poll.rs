@@ -44,6 +44,12 @@ impl Service for Poll {
         if due.retries {
             signals.retries.notify_one();
         }
+        if due.batches {
+            signals.batches.notify_one();
+        }
+        if due.schedules {
+            signals.schedules.notify_one();
+        }
         if due.events || untidy {
             signals.upkeep.notify_one();
         }

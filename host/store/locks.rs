@@ -11,6 +11,8 @@ pub(crate) enum Lock<'a> {
     Migration,
     Publishing,
     Purging,
+    /// Every change to a row of `batches`.
+    Batches,
     Queue(&'a str),
     /// The recount of a queue's running tasks.
     Counting(&'a str),
@@ -38,6 +40,7 @@ impl Lock<'_> {
             Self::Migration => ("migration", ""),
             Self::Publishing => ("publishing", ""),
             Self::Purging => ("purging", ""),
+            Self::Batches => ("batches", ""),
             Self::Queue(queue) => ("queue", queue),
             Self::Counting(queue) => ("counting", queue),
             Self::Governing(queue) => ("governing", queue),

@@ -27,6 +27,7 @@
 
 pub(crate) mod attempts;
 mod backlog;
+mod batches;
 mod bindings;
 mod books;
 pub(crate) mod changes;
@@ -54,6 +55,7 @@ mod queues;
 mod retries;
 mod review;
 mod rows;
+mod schedules;
 mod schema;
 mod script;
 mod services;
@@ -62,6 +64,7 @@ mod settings;
 mod shares;
 mod stalls;
 mod status;
+mod stored_tasks;
 mod task_row;
 mod tasks;
 mod template;
@@ -90,6 +93,7 @@ pub(crate) use keys::LastingSettings;
 pub(crate) use locks::Lock;
 pub(crate) use notices::{Listener, Notice};
 pub(crate) use retries::Retry;
+pub(crate) use schedules::{DueSchedule, ScheduleAdvance};
 pub(crate) use services::{ServiceHealth, ServiceReport};
 #[cfg(feature = "http")]
 pub(crate) use shares::Share;

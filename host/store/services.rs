@@ -19,6 +19,10 @@ pub(crate) struct Due {
     pub retries: bool,
     /// An event waits to be published.
     pub events: bool,
+    /// A batch has notes to fold, or is marked for review.
+    pub batches: bool,
+    /// A schedule's tick has come.
+    pub schedules: bool,
 }
 
 /// One service on one host.
@@ -46,6 +50,8 @@ impl Tx<'_> {
             expiries: row.try_get("expiries")?,
             retries: row.try_get("retries")?,
             events: row.try_get("events")?,
+            batches: row.try_get("batches")?,
+            schedules: row.try_get("schedules")?,
         })
     }
 

@@ -27,7 +27,7 @@ rate = "10/s"
 "#;
 
 /// Applies `text` from a folder that also holds the component `own.wasm`.
-pub(super) fn apply(cli: &Cli, flags: &str, text: &str) -> Finished {
+pub fn apply(cli: &Cli, flags: &str, text: &str) -> Finished {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("turnwise.toml");
     fs::write(&file, text).unwrap();

@@ -1,6 +1,6 @@
 //! The commands, through the real binary.
 
-mod apply;
+pub mod apply;
 mod bulk;
 mod concurrency;
 mod controls;

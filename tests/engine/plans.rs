@@ -10,7 +10,7 @@ use turnwise::{Claim, Failure, KeyChange, Outcome};
 use crate::support::harness::{Harness, job};
 
 /// The tables that grow with the number of tasks or keys.
-const GROWING: [&str; 15] = [
+const GROWING: [&str; 19] = [
     "tasks",
     "finished",
     "retries",
@@ -26,6 +26,10 @@ const GROWING: [&str; 15] = [
     "key_settings",
     "events",
     "unpublished_events",
+    "batches",
+    "unended_batches",
+    "batch_notes",
+    "schedules",
 ];
 
 /// Each statement that runs with pinned plans: its file's name, and its text.

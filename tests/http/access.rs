@@ -43,6 +43,17 @@ async fn each_token_opens_only_its_routes() {
             "/v1/queues/default/types/t",
             [401, 403, 200],
         ),
+        (Method::POST, "/v1/batches", [401, 200, 200]),
+        (Method::GET, "/v1/batches/1", [401, 200, 200]),
+        (Method::POST, "/v1/batches/1/close", [401, 200, 200]),
+        (Method::POST, "/v1/batches/1/cancel", [401, 403, 200]),
+        (Method::GET, "/v1/batches", [401, 403, 200]),
+        (Method::GET, "/v1/schedules", [401, 403, 200]),
+        (Method::GET, "/v1/schedules/s", [401, 403, 404]),
+        (Method::PUT, "/v1/schedules/s", [401, 403, 400]),
+        (Method::DELETE, "/v1/schedules/s", [401, 403, 200]),
+        (Method::POST, "/v1/schedules/s/pause", [401, 403, 404]),
+        (Method::POST, "/v1/schedules/s/resume", [401, 403, 404]),
         (Method::GET, "", [401, 403, 200]),
     ] {
         assert_eq!(

@@ -1,6 +1,7 @@
 //! The HTTP API, over real sockets on loopback.
 
 mod access;
+mod batches;
 mod codes;
 mod connections;
 mod dashboard;
@@ -14,6 +15,7 @@ mod refusals;
 mod released;
 mod restore;
 mod routes;
+mod schedules;
 mod serve;
 mod upgrade;
 mod workers;

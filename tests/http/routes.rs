@@ -302,10 +302,13 @@ async fn every_operation_in_the_document_is_routed() {
     engine.fill(job("a"), 1).await;
     let api = Client::of(&engine);
     let document = api.get("/openapi.json").await.ok();
+    engine.open_batch(None).await.unwrap();
+    let schedule = turnwise::NewSchedule::new("name", "@daily", job("a"));
     let mut operations = 0;
     for (path, item) in document["paths"].as_object().unwrap() {
         let path = path.replace("{id}", "1").replace(['{', '}'], "");
         for method in item.as_object().unwrap().keys() {
+            engine.set_schedule(&schedule).await.unwrap();
             let reply = send(api.request(method.to_uppercase().parse().unwrap(), &path)).await;
             assert!(
                 [200, 400].contains(&reply.status),
@@ -314,7 +317,7 @@ async fn every_operation_in_the_document_is_routed() {
             operations += 1;
         }
     }
-    assert_eq!(operations, 19);
+    assert_eq!(operations, 30);
     assert_eq!(document["servers"], json!([{"url": "/sites/main"}]));
     let schemas = &document["components"]["schemas"];
     assert_eq!(schemas["FailRequest"]["required"], json!(["execution_id"]));

@@ -96,7 +96,7 @@ async fn services_outlive_their_panics() {
     .await;
 
     // More than there are services, so that none would be left if a panic ended one.
-    panics.store(12, SeqCst);
+    panics.store(14, SeqCst);
     let _services = engine.start();
     eventually("all have happened", async || panics.load(SeqCst) == 0).await;
     harness.advance(3600).await;

@@ -1,10 +1,12 @@
 //! The table of routes, and what every request passes through.
 
+mod batches;
 mod claims;
 mod inspect;
 mod keys;
 mod limits;
 mod outcomes;
+mod schedules;
 mod service;
 mod tasks;
 
@@ -60,6 +62,9 @@ fn documented() -> [(Audience, OpenApiRouter<Arc<Server>>); 3] {
         .routes(routes!(outcomes::heartbeat))
         .routes(routes!(outcomes::release))
         .routes(routes!(outcomes::record))
+        .routes(routes!(batches::open))
+        .routes(routes!(batches::show))
+        .routes(routes!(batches::close))
         .routes(routes!(inspect::fairness))
         .routes(routes!(inspect::events))
         .routes(routes!(service::metrics));
@@ -67,7 +72,13 @@ fn documented() -> [(Audience, OpenApiRouter<Arc<Server>>); 3] {
         .routes(routes!(keys::set, keys::clear))
         .routes(routes!(limits::list))
         .routes(routes!(limits::set_queue))
-        .routes(routes!(limits::set_type, limits::clear_type));
+        .routes(routes!(limits::set_type, limits::clear_type))
+        .routes(routes!(batches::list))
+        .routes(routes!(batches::cancel))
+        .routes(routes!(schedules::list))
+        .routes(routes!(schedules::set, schedules::show, schedules::delete))
+        .routes(routes!(schedules::pause))
+        .routes(routes!(schedules::resume));
     [
         (Audience::Anyone, open),
         (Audience::Workers, work),

@@ -41,6 +41,7 @@ pub(super) const MIGRATIONS: &[Migration] = &[
     migration!("0012_task_life", breaking: false),
     migration!("0013_batches", breaking: false),
     migration!("0014_limits", breaking: false),
+    migration!("0015_schedules", breaking: false),
 ];
 
 /// Installed in this order, so a function in `LANGUAGE sql` comes after those that it calls.
@@ -68,6 +69,11 @@ pub(super) const FUNCTIONS: &[&str] = &[
     function!("read_task"),
     function!("enqueue"),
     function!("enqueue_all"),
+    function!("add_from_template"),
+    function!("open_batch"),
+    function!("close_batch"),
+    function!("end_batch"),
+    function!("advance_schedule"),
     function!("claims/exact_time"),
     function!("claims/lookups"),
     function!("claims/writers"),

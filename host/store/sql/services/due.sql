@@ -8,5 +8,7 @@ SELECT revision,
        (SELECT min(least(retry_at, expires_at)) FROM turnwise.retries WHERE retry_checked_at IS NULL) <= turnwise.now() IS TRUE
            -- A retry stays visited only while it is due: a new time clears the stamp.
            OR (SELECT min(retry_checked_at) FROM turnwise.retries WHERE retry_checked_at IS NOT NULL) IS NOT NULL AS retries,
-       (SELECT min(place) FROM turnwise.unpublished_events) IS NOT NULL AS events
+       (SELECT min(place) FROM turnwise.unpublished_events) IS NOT NULL AS events,
+       least((SELECT min(batch) FROM turnwise.batch_notes), (SELECT min(id) FROM turnwise.batches WHERE to_review)) IS NOT NULL AS batches,
+       (SELECT min(due_at) FROM turnwise.schedules WHERE NOT paused) <= turnwise.now() IS TRUE AS schedules
 FROM turnwise.deployment WHERE singleton

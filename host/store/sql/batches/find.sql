@@ -1,0 +1,1 @@
+SELECT * FROM turnwise.batch_status(@id)

@@ -1,0 +1,1 @@
+SELECT turnwise.open_batch(@then::text::json) AS id

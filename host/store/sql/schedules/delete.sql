@@ -1,0 +1,1 @@
+DELETE FROM turnwise.schedules WHERE name = ANY (@names)

@@ -1,0 +1,1 @@
+SELECT * FROM turnwise.schedules WHERE name = @name

@@ -1,0 +1,1 @@
+UPDATE turnwise.schedules SET paused = true WHERE name = @name

@@ -1,0 +1,1 @@
+SELECT turnwise.put_off_schedule(@name, @problem)
