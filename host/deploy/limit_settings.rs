@@ -133,17 +133,11 @@ async fn replace(
 ) -> Result<Change> {
     tx.replace_lasting_limits(subject, settings).await?;
     log(tx, subject, to.as_deref().unwrap_or("cleared")).await?;
-    let (queue, name) = match subject.clone() {
-        LimitSubject {
-            queue,
-            task_type: Some(task_type),
-        } => (queue, task_type),
-        LimitSubject { queue, .. } => (None, queue.unwrap_or_else(|| "*".into())),
-    };
     Ok(Change {
-        kind: subject.kind(),
-        queue,
-        name,
+        kind: "limit",
+        // A queue's own limit has the queue in its name.
+        queue: subject.task_type.as_ref().and(subject.queue.clone()),
+        name: subject.to_string(),
         from,
         to,
     })

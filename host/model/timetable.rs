@@ -12,6 +12,16 @@ use super::{Invalid, Missed, Timestamp, names};
 /// Enough to list every second, minute, hour and day.
 const MAX_CRON_CHARS: usize = 1024;
 
+const NICKNAMES: [&str; 7] = [
+    "@hourly",
+    "@daily",
+    "@midnight",
+    "@weekly",
+    "@monthly",
+    "@yearly",
+    "@annually",
+];
+
 /// A busy host may come this late, and a schedule that ticks each second must not lose ticks to that.
 const ON_TIME: TimeDelta = TimeDelta::seconds(5);
 
@@ -42,13 +52,20 @@ impl Timetable {
         names::check_text("cron", cron, MAX_CRON_CHARS)?;
         let fields: Vec<_> = cron.split_whitespace().collect();
         let cron = fields.join(" ");
-        let is_nickname = fields.len() == 1 && cron.starts_with('@');
-        if !cron.is_ascii() || !(is_nickname || (5..=6).contains(&fields.len())) {
-            let allowed = "five fields such as `30 2 * * MON-FRI`, or six with seconds first";
+        let has_shape = match fields[..] {
+            [word] => NICKNAMES.contains(&word),
+            _ => (5..=6).contains(&fields.len()),
+        };
+        if !has_shape || !cron.is_ascii() {
+            let allowed = "five fields such as `30 2 * * MON-FRI`, six with seconds first, \
+                           or a name such as `@daily`";
             return Err(Invalid::expected("cron", allowed, cron));
         }
-        // As in Vixie cron, `30 2,14 * * *` is at fixed times too, and so runs once when clocks change.
-        let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard);
+        let parser = CronParser::builder()
+            // As in Vixie cron, `30 2,14 * * *` is at fixed times too, and so runs once when clocks change.
+            .fixed_time_rule(FixedTimeRule::NoWildcard)
+            // Takes `5/10`, as Quartz and Kubernetes do.
+            .sloppy_ranges(true);
         let pattern = parser.build().parse(&cron).map_err(|error| {
             Invalid::expected("cron", format_args!("a cron expression ({error})"), &cron)
         })?;

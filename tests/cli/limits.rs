@@ -100,7 +100,10 @@ fn apply_replaces_lasting_limits_and_leaves_temporary_ones() {
     assert!(apply(&cli, "", FILE).items().is_empty());
     assert_eq!(limits(&cli, "queue list"), json!([["mail", null, 4, null]]));
     let pruned = apply(&cli, "--prune", FILE).items();
-    assert_eq!((pruned.len(), &pruned[0]["name"]), (1, &json!("other")));
+    assert_eq!(
+        (pruned.len(), &pruned[0]["name"]),
+        (1, &json!("type other"))
+    );
     assert_eq!(
         limits(&cli, "type list"),
         json!([[null, "send", null, "1/h"], ["mail", "send", null, null]])

@@ -21,7 +21,7 @@ async fn setting_it_again_neither_loses_nor_doubles_a_tick() {
     set(" *  * * * * ", Missed::All).await;
     assert_eq!(harness.enqueue_ticks().await.unwrap(), 1);
     set("* * * * *", Missed::All).await;
-    set("1,3 * * * *", Missed::All).await;
+    set("1/2 * * * *", Missed::All).await;
     harness.advance(120).await;
     harness.enqueue_ticks().await.unwrap();
     assert_eq!(clock_times(&harness, "s").await, ["12:01:00", "12:03:00"]);
