@@ -70,11 +70,15 @@ impl Engine {
     ///
     /// If the call is interrupted, or a member is committed later, a [started](Self::start) host cancels the rest.
     pub async fn cancel_batch(&self, id: i64) -> Result<Batch> {
-        // Apart, since a close may wait for an application's, and the lock below must not be held then.
-        self.close_batch(id).await?;
+        // Before the close, which could let it end as though nobody had cancelled it.
         let mut tx = self.0.store.begin_holding(&[Lock::Batches]).await?;
         tx.mark_batch_cancelled(id).await?;
         let marked = finish(tx, id).await?;
+        // Apart, since a close may wait for an application's, and folds must not wait with it.
+        let mut tx = self.0.store.begin().await?;
+        tx.close_batch(id).await?;
+        tx.commit().await?;
+
         let mut after = 0;
         loop {
             let mut tx = self.0.store.begin().await?;

@@ -35,7 +35,7 @@ impl Tx<'_> {
             .map(drop)
     }
 
-    /// From the commit on, nothing joins the batch, and the service cancels what members it finds.
+    /// From the commit on, the service cancels the batch's members and ends it.
     pub async fn mark_batch_cancelled(&mut self, id: i64) -> Result<()> {
         let query = sql!("batches/mark_cancelled").bind("id", id);
         self.run(query).await.map(drop)

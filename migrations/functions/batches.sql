@@ -77,6 +77,7 @@ LANGUAGE sql STABLE AS $$
     SELECT CASE
         WHEN cancelled_at IS NOT NULL AND EXISTS (SELECT FROM turnwise.tasks WHERE batch = batch_id OFFSET 0) THEN 'cancel'
         -- A cancel does not ask the counts, so it also ends a batch whose members were deleted by hand.
-        WHEN state = 'closed' AND (cancelled_at IS NOT NULL OR total <= done + parked + cancelled) THEN 'end'
+        WHEN cancelled_at IS NOT NULL AND state <> 'ended' THEN 'end'
+        WHEN state = 'closed' AND total <= done + parked + cancelled THEN 'end'
     END FROM turnwise.batch_status(batch_id)
 $$;

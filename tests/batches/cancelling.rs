@@ -5,7 +5,7 @@ use sqlx::Row;
 use turnwise::{BatchState, Error, Failure};
 
 use super::{assert_batch_refused, counts, member, open, received};
-use crate::support::harness::{Harness, job};
+use crate::support::harness::{Harness, eventually, job};
 
 #[tokio::test]
 async fn a_cancel_takes_every_member_and_nothing_else() {
@@ -64,6 +64,33 @@ async fn members_that_commit_after_the_cancel_are_cancelled_before_then() {
     holder.rollback().await.unwrap();
     assert_eq!(harness.end_batches().await.unwrap(), 1);
     assert_eq!(received(&harness).await[0]["cancelled"], 1200);
+}
+
+#[tokio::test]
+async fn a_cancel_that_is_interrupted_is_finished_by_a_host() {
+    let harness = Harness::new().await;
+    let batch = open(&harness).await;
+    harness.fill(member(batch), 3).await;
+    // The cancel gets no further than this transaction's close.
+    let mut closing = harness.begin().await.unwrap();
+    harness.close_batch_in(&mut closing, batch).await.unwrap();
+    let is_marked = async || harness.batch(batch).await.unwrap().cancelled_at.is_some();
+    tokio::select! {
+        ended = harness.cancel_batch(batch) => panic!("{ended:?}"),
+        () = eventually("the cancel has begun", is_marked) => {}
+    }
+    closing.rollback().await.unwrap();
+
+    let _services = harness.start();
+    eventually("it has ended", async || {
+        !received(&harness).await.is_empty()
+    })
+    .await;
+    let counts = &received(&harness).await[0];
+    assert_eq!(
+        (&counts["cancelled"], &counts["was_cancelled"]),
+        (&json!(3), &json!(true))
+    );
 }
 
 #[tokio::test]
