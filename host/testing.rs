@@ -70,6 +70,7 @@ impl ManualClock {
                 let lease = task.lease();
                 match worker.execute(task).await {
                     Some(Outcome::Release) => return engine.release(lease).await.map(|_| drained),
+                    Some(Outcome::Snooze(delay)) => drop(engine.snooze(lease, delay).await?),
                     Some(Outcome::Fail(failure)) => {
                         let state = engine.fail(lease, failure).await?.state;
                         drained.failed += 1;

@@ -41,11 +41,12 @@ pub(crate) async fn step(
         let settings = deployment.current_settings(&mut tx).await?;
         round.untidy = tx.untidy_queues(WALK_EVERY).await?;
         let finished = tx.purge_finished(settings.retention, BATCH).await?;
+        let unique_keys = tx.purge_unique_keys(BATCH).await?;
         tx.commit().await?;
 
         let published = store.publish_events(BATCH).await?;
         let events = store.purge_shared(settings.event_retention, BATCH).await?;
-        round.behind = finished.max(published).max(events) >= BATCH.into();
+        round.behind = finished.max(unique_keys).max(published).max(events) >= BATCH.into();
     }
     for _ in 0..QUEUES {
         // Taken off first, so that a queue whose lock is stuck holds up no other.

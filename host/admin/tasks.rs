@@ -32,9 +32,10 @@ pub struct ExplainTask {
 }
 
 /// Why a task has not started.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Explanation {
     /// Everything that holds it back.
+    #[schema(value_type = Vec<Object>)]
     pub holds: Vec<Hold>,
     /// The task.
     pub id: i64,

@@ -6,18 +6,19 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Args;
 use serde::Deserialize;
-use turnwise::{Completion, Failure, Lease, Outcome, Task, TaskState};
+use turnwise::{Completion, Error, Failure, Lease, Outcome, Payload, Task, TaskState};
 use uuid::Uuid;
 
 use super::input::{Kind, Records};
 use super::output::Output;
-use super::{Globals, enqueue, exit, values};
+use super::values::{self, Maybe};
+use super::{Globals, enqueue, exit};
 
 /// The most outcomes in one transaction.
 const BATCH: usize = 1000;
 
 #[derive(Args)]
-pub struct LeaseArgs {
+struct Leases {
     /// The task [default: those that `claim --json` printed, from standard input]
     #[arg(requires = "execution")]
     id: Option<i64>,
@@ -27,18 +28,36 @@ pub struct LeaseArgs {
 }
 
 #[derive(Args)]
-pub struct EndArgs {
+pub struct LeaseArgs {
     #[command(flatten)]
-    leases: LeaseArgs,
+    leases: Leases,
+    /// Snooze: make the task ready only after this long
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    delay: Option<Duration>,
+}
+
+#[derive(Args)]
+struct Executions {
+    #[command(flatten)]
+    leases: Leases,
     /// What each execution cost, in a unit of your own, for governors [default: 1]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     cost: Option<String>,
 }
 
 #[derive(Args)]
+pub struct EndArgs {
+    #[command(flatten)]
+    end: Executions,
+    /// What the work gave, which the task keeps
+    #[arg(long, value_name = "JSON", value_parser = values::json, allow_negative_numbers = true)]
+    result: Option<Payload>,
+}
+
+#[derive(Args)]
 pub struct FailArgs {
     #[command(flatten)]
-    end: EndArgs,
+    end: Executions,
     /// What went wrong
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     error: OsString,
@@ -56,14 +75,22 @@ pub struct FailArgs {
 #[derive(Args)]
 pub struct HeartbeatArgs {
     #[command(flatten)]
-    leases: LeaseArgs,
+    leases: Leases,
     /// How long from now the lease should last [default: as long as the claim asked for]
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     lease: Option<Duration>,
+    /// How far the work has come, in at most 8 KiB
+    #[arg(long, value_name = "JSON", value_parser = values::json, allow_negative_numbers = true)]
+    progress: Option<Payload>,
 }
 
 pub async fn record(args: LeaseArgs, outcome: Outcome, globals: &Globals) -> Result<()> {
-    let leases = args.read(globals)?;
+    let outcome = args.delay.map_or(outcome, Outcome::Snooze);
+    record_each(args.leases, outcome, globals).await
+}
+
+async fn record_each(leases: Leases, outcome: Outcome, globals: &Globals) -> Result<()> {
+    let leases = leases.read(globals)?;
     let engine = globals.engine.open().await?;
     let mut results = Vec::new();
     for batch in leases.chunks(BATCH) {
@@ -77,10 +104,10 @@ pub async fn record(args: LeaseArgs, outcome: Outcome, globals: &Globals) -> Res
 }
 
 pub async fn complete(args: EndArgs, globals: &Globals) -> Result<()> {
-    let completion = args
-        .cost
-        .map_or_else(Completion::new, |cost| Completion::new().cost_text(&cost));
-    record(args.leases, Outcome::CompleteWith(completion), globals).await
+    let completion = Completion::new()
+        .maybe(args.end.cost.as_deref(), Completion::cost_text)
+        .maybe(args.result, Completion::result);
+    record_each(args.end.leases, Outcome::CompleteWith(completion), globals).await
 }
 
 pub async fn fail(args: FailArgs, globals: &Globals) -> Result<()> {
@@ -95,20 +122,34 @@ pub async fn fail(args: FailArgs, globals: &Globals) -> Result<()> {
     if args.permanent {
         failure = failure.permanent();
     }
-    record(args.end.leases, Outcome::Fail(failure), globals).await
+    record_each(args.end.leases, Outcome::Fail(failure), globals).await
 }
 
 pub async fn heartbeat(args: HeartbeatArgs, globals: &Globals) -> Result<()> {
     let leases = args.leases.read(globals)?;
     let engine = globals.engine.open().await?;
     let mut results = Vec::new();
-    for batch in leases.chunks(BATCH) {
-        results.extend(engine.heartbeat_all(batch, args.lease).await?);
+    if let Some(progress) = args.progress {
+        for lease in leases {
+            match engine
+                .heartbeat_with(lease, args.lease, progress.clone())
+                .await
+            {
+                Err(error @ (Error::LeaseLost { .. } | Error::NotFound(_))) => {
+                    results.push(Err(error))
+                }
+                extended => results.push(Ok(extended?)),
+            }
+        }
+    } else {
+        for batch in leases.chunks(BATCH) {
+            results.extend(engine.heartbeat_all(batch, args.lease).await?);
+        }
     }
     print(results, globals.output)
 }
 
-impl LeaseArgs {
+impl Leases {
     /// Reads all of standard input first, so that a bad line changes nothing.
     fn read(self, globals: &Globals) -> Result<Vec<Lease>> {
         #[derive(Deserialize)]

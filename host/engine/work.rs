@@ -1,6 +1,5 @@
 //! For workers: claims, heartbeats and outcomes.
 
-use std::collections::HashSet;
 use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +10,9 @@ use tokio::time::{Instant, timeout};
 
 use super::Engine;
 use crate::claim::{Attempt, Ticket};
-use crate::model::{Claim, Completion, Failure, Lease, Outcome, Task, TaskState, duration};
+use crate::model::{
+    Claim, Completion, Failure, Lease, Outcome, Payload, Task, TaskState, duration,
+};
 use crate::{Error, Result};
 
 impl Engine {
@@ -57,7 +58,8 @@ impl Engine {
 
     /// Extends a lease by `length` from now; without one, by as much as its claim asked for.
     ///
-    /// A lease that has run out can still be extended, or ended, until the scan takes it back.
+    /// No lease outlasts its task's [`timeout`](Task::timeout). One that has run out can still be
+    /// extended, or ended, until the scan takes it back.
     pub async fn heartbeat(&self, lease: Lease, length: Option<Duration>) -> Result<Task> {
         self.heartbeat_all(&[lease], length).await?.remove(0)
     }
@@ -68,13 +70,30 @@ impl Engine {
         leases: &[Lease],
         length: Option<Duration>,
     ) -> Result<Vec<Result<Task>>> {
-        length.map_or(Ok(()), |length| duration::check_positive("lease", length))?;
-        self.lifecycle().heartbeat(leases, length).await
+        self.extend(leases, length, &[]).await
     }
 
-    /// A worker's heartbeat, which one locked task cannot hold up. Returns the tasks' live leases.
-    pub(crate) async fn renew(&self, leases: &[Lease]) -> Result<HashSet<Lease>> {
-        self.lifecycle().renew(leases).await
+    /// Like [`heartbeat`](Self::heartbeat), and stores the task's [`progress`](Task::progress): any
+    /// JSON of at most 8 KiB.
+    pub async fn heartbeat_with(
+        &self,
+        lease: Lease,
+        length: Option<Duration>,
+        progress: Payload,
+    ) -> Result<Task> {
+        progress.check_note("progress", self.limits())?;
+        let progress = [(lease, progress)];
+        self.extend(&[lease], length, &progress).await?.remove(0)
+    }
+
+    async fn extend(
+        &self,
+        leases: &[Lease],
+        length: Option<Duration>,
+        progress: &[(Lease, Payload)],
+    ) -> Result<Vec<Result<Task>>> {
+        length.map_or(Ok(()), |length| duration::check_positive("lease", length))?;
+        self.lifecycle().heartbeat(leases, length, progress).await
     }
 
     /// Marks the task done.
@@ -93,24 +112,27 @@ impl Engine {
             .await
     }
 
-    /// Like [`complete`](Self::complete), with what the work cost.
+    /// Like [`complete`](Self::complete), with the work's result or its cost. A result past the
+    /// [limits](Self::limits) is refused, and the lease stays live.
     pub async fn complete_with(&self, lease: Lease, completion: Completion) -> Result<Task> {
         self.record(&[(lease, Outcome::CompleteWith(completion))])
             .await?
             .remove(0)
     }
 
-    /// Like [`complete_in`](Self::complete_in), with what the work cost.
+    /// Like [`complete_in`](Self::complete_in), with the work's result or its cost.
     pub async fn complete_with_in(
         &self,
         transaction: &mut Transaction<'_, Postgres>,
         lease: Lease,
         completion: Completion,
     ) -> Result<Task> {
+        let outcomes = [(lease, Outcome::CompleteWith(completion))];
+        self.check_outcomes(&outcomes)?;
         let mut tx = self.0.store.savepoint(transaction).await?;
         let mut results = self
             .lifecycle()
-            .record_without_failures(&mut tx, &[(lease, Outcome::CompleteWith(completion))])
+            .record_without_failures(&mut tx, &outcomes)
             .await?;
         tx.commit().await?;
         results.remove(0)
@@ -132,6 +154,7 @@ impl Engine {
         &self,
         outcomes: &[(Lease, Outcome)],
     ) -> Result<Vec<Result<TaskState>>> {
+        self.check_outcomes(outcomes)?;
         let completed = |(lease, outcome): &(Lease, Outcome)| Some((*lease, outcome.completion()?));
         if let Some(completions) = outcomes.iter().map(completed).collect::<Option<Vec<_>>>() {
             let results = self
@@ -162,11 +185,18 @@ impl Engine {
         self.record(&[(lease, Outcome::Release)]).await?.remove(0)
     }
 
+    /// Gives a task back, to be ready again after `delay`, with no attempt spent.
+    pub async fn snooze(&self, lease: Lease, delay: Duration) -> Result<Task> {
+        let outcome = Outcome::Snooze(delay);
+        self.record(&[(lease, outcome)]).await?.remove(0)
+    }
+
     /// Records a batch of outcomes in one transaction, with a result for each.
     ///
     /// Repeating the outcome that an execution already had succeeds and changes nothing, for as long
     /// as the task is stored and has not been claimed again.
     pub async fn record(&self, outcomes: &[(Lease, Outcome)]) -> Result<Vec<Result<Task>>> {
+        self.check_outcomes(outcomes)?;
         let results = self.0.recorder.record(outcomes).await?;
         let released = results
             .iter()
@@ -176,6 +206,13 @@ impl Engine {
             .dispatcher
             .wake_unless_listening(released.map(|task| task.queue.as_str()));
         Ok(results)
+    }
+
+    fn check_outcomes(&self, outcomes: &[(Lease, Outcome)]) -> Result<()> {
+        for (_, outcome) in outcomes {
+            outcome.validate(self.limits())?;
+        }
+        Ok(())
     }
 }
 

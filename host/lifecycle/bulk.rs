@@ -12,7 +12,7 @@ use crate::store::Tx;
 
 const PAGE_TASKS: u32 = 1000;
 
-/// A page ends with the task whose payload and error take it past this.
+/// A page ends with the task whose JSON and error take it past this.
 const PAGE_BYTES: u64 = 16 << 20;
 
 /// What an operator can do to the tasks of a [`Selection`].
@@ -161,6 +161,7 @@ fn cancelled(task: Task) -> Task {
         lease_expires_at: None,
         retry_at: None,
         reason: None,
+        behind: None,
         ..task
     }
 }

@@ -5,7 +5,7 @@
 //! | Worker | heartbeat | leased | leased |
 //! | Worker | complete | leased | done |
 //! | Worker | fail | leased | retry_wait or parked, as [`retry`](crate::retry) decides |
-//! | Worker | release | leased | ready |
+//! | Worker | release, snooze | leased | ready |
 //! | Operator | cancel | any live state | cancelled |
 //! | Operator | redrive | parked | ready |
 //!
@@ -18,6 +18,7 @@ mod merger;
 mod outcomes;
 mod recorder;
 mod refusals;
+mod waiters;
 
 pub(crate) use bulk::Action;
 #[cfg(feature = "http")]

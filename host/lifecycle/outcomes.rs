@@ -1,19 +1,25 @@
-//! Complete, fail and release. An outcome that does not present the task's live lease is refused.
+//! Complete, fail, release and snooze. An outcome that does not present the task's live lease is refused.
 
 use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use super::Lifecycle;
 use super::refusals::Refusals;
 use crate::Result;
+use crate::model::duration::interval;
 use crate::model::{Completion, Failure, Lease, Outcome, Task, TaskState};
 use crate::retry::Decider;
 use crate::store::{Changes, Ending, TaskRow, Tx};
+
+/// One statement's share of the results in a batch, which bounds the memory that Postgres needs for it.
+const STATEMENT_BYTES: usize = 16 << 20;
 
 /// The outcomes whose leases are live, by kind.
 #[derive(Default)]
 struct Accepted<'a> {
     completed: Vec<(Task, Completion)>,
     released: Vec<TaskRow>,
+    snoozed: Vec<(TaskRow, Duration)>,
     failed: Vec<(TaskRow, &'a Failure)>,
     /// Their places in the batch.
     places: HashSet<usize>,
@@ -86,14 +92,11 @@ impl Lifecycle<'_> {
             return Ok(Vec::new());
         }
         let keep = self.deployment.keeps_finished();
-        let (missed, _) = self
-            .store
-            .complete(completions, Vec::new(), keep, false)
-            .await?;
-        let missed: Vec<Lease> = missed
-            .into_iter()
-            .map(|place| completions[place].0)
-            .collect();
+        let mut missed = Vec::new();
+        for part in by_statement(completions) {
+            let (places, _) = self.store.complete(part, Vec::new(), keep, false).await?;
+            missed.extend(places.into_iter().map(|place| part[place].0));
+        }
         let mut refusals = Refusals::default();
         if !missed.is_empty() {
             let mut tx = self.store.begin().await?;
@@ -115,21 +118,43 @@ impl Lifecycle<'_> {
         accepted: &mut Accepted<'_>,
     ) -> Result<Vec<Task>> {
         let (mut tasks, completions): (Vec<_>, Vec<_>) = accepted.completed.drain(..).unzip();
-        if !tasks.is_empty() {
-            let completions: Vec<_> = tasks.iter().map(Task::lease).zip(completions).collect();
-            tx.complete(&completions, self.deployment.keeps_finished())
-                .await?;
+        let completions: Vec<_> = tasks.iter().map(Task::lease).zip(completions).collect();
+        for part in by_statement(&completions) {
+            tx.complete(part, self.deployment.keeps_finished()).await?;
         }
         let mut changes = Changes::default();
-        for mut row in accepted.released.drain(..) {
+        let mut give_back = |mut row: TaskRow, ending: Ending, at| {
             row.task.attempts = row.task.attempts.saturating_sub(1);
-            row.outcome = Some(Ending::Released.as_str().into());
+            row.outcome = Some(ending.as_str().into());
+            tasks.push(changes.make_ready(row, at).clone());
+        };
+        for row in accepted.released.drain(..) {
             let place = row.task.available_at;
-            tasks.push(changes.make_ready(row, place).clone());
+            give_back(row, Ending::Released, place);
+        }
+        if !accepted.snoozed.is_empty() {
+            let (now, _) = tx.now_and_revision().await?;
+            for (row, delay) in accepted.snoozed.drain(..) {
+                give_back(row, Ending::Snoozed, now + interval(delay));
+            }
         }
         tx.write(changes).await?;
         Ok(tasks)
     }
+}
+
+/// Splits a batch where its results grow too large for one statement.
+fn by_statement(mut rest: &[(Lease, Completion)]) -> impl Iterator<Item = &[(Lease, Completion)]> {
+    std::iter::from_fn(move || {
+        let mut bytes = 0;
+        let fits = |(_, completion): &&(Lease, Completion)| {
+            let has_room = bytes < STATEMENT_BYTES;
+            bytes += completion.result_bytes();
+            has_room
+        };
+        let length = rest.iter().take_while(fits).count();
+        rest.split_off(..length).filter(|part| !part.is_empty())
+    })
 }
 
 fn ids_of(outcomes: &[(Lease, Outcome)]) -> Vec<i64> {
@@ -150,16 +175,12 @@ fn accept(rows: Vec<TaskRow>, outcomes: &[(Lease, Outcome)]) -> Accepted<'_> {
         accepted.places.insert(place);
         match outcome {
             Outcome::Complete | Outcome::CompleteWith(_) => {
-                let done = Task {
-                    state: TaskState::Done,
-                    lease_expires_at: None,
-                    ..row.task
-                };
-                accepted
-                    .completed
-                    .push((done, outcome.completion().unwrap_or_default()));
+                let completion = outcome.completion().unwrap_or_default();
+                let done = row.task.completed(&completion);
+                accepted.completed.push((done, completion));
             }
             Outcome::Release => accepted.released.push(row),
+            Outcome::Snooze(delay) => accepted.snoozed.push((row, *delay)),
             Outcome::Fail(failure) => accepted.failed.push((row, failure)),
         }
     }
@@ -201,6 +222,7 @@ async fn results_of(
             Outcome::Complete | Outcome::CompleteWith(_) => Ending::Completed,
             Outcome::Fail(_) => Ending::Failed,
             Outcome::Release => Ending::Released,
+            Outcome::Snooze(_) => Ending::Snoozed,
         };
         task.map_or_else(|| refusals.answer(*lease, Some(ending)), Ok)
     });

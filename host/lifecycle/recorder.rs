@@ -8,13 +8,17 @@ use std::sync::Arc;
 
 use super::Lifecycle;
 use super::merger::Merger;
+use super::waiters::Waiters;
 use crate::Result;
 use crate::deploy::Deployment;
-use crate::model::{Completion, Lease, Outcome, Settings, Task, TaskState};
+use crate::model::{Completion, Lease, Outcome, Settings, Task};
 use crate::store::Store;
 
 /// A batch of completions that is larger than this is worth a transaction of its own.
 const LARGEST_MERGED: usize = 200;
+
+/// So are completions with more bytes of results than this, for which others should not wait.
+const LARGEST_MERGED_RESULTS: usize = 16 << 10;
 
 /// A lease, and what its worker says of the work.
 type Completed = (Lease, Completion);
@@ -25,6 +29,7 @@ pub(crate) struct Recorder {
     /// one round trip and ask no policy.
     completions: Merger<(Completed, bool), Option<Task>>,
     others: Merger<(Lease, Outcome), Task>,
+    waiters: Waiters,
 }
 
 struct Host {
@@ -36,6 +41,7 @@ struct Host {
 impl Recorder {
     pub fn new(store: Store, deployment: Arc<Deployment>, settings: Settings) -> Self {
         Self {
+            waiters: Waiters::new(store.clone(), settings.deadline()),
             host: Arc::new(Host {
                 store,
                 deployment,
@@ -44,6 +50,11 @@ impl Recorder {
             completions: Merger::default(),
             others: Merger::default(),
         }
+    }
+
+    /// Those who wait for outcomes, whichever host records them.
+    pub fn waiters(&self) -> &Waiters {
+        &self.waiters
     }
 
     /// Records a batch in one transaction, with a result for each.
@@ -108,6 +119,10 @@ impl Recorder {
         &self,
         completions: Vec<(Completed, bool)>,
     ) -> Result<Vec<Option<Option<Task>>>> {
+        let results = completions.iter().map(|((_, said), _)| said.result_bytes());
+        if results.sum::<usize>() > LARGEST_MERGED_RESULTS {
+            return Ok(vec![None; completions.len()]);
+        }
         let host = self.host.clone();
         let write = move |completions| host.clone().complete_unlocked(completions);
         self.completions.write(completions, write).await
@@ -145,19 +160,10 @@ impl Host {
             .await?;
 
         let missed: HashSet<usize> = missed.into_iter().collect();
-        let done = |task: Task| {
-            (
-                task.lease(),
-                Task {
-                    state: TaskState::Done,
-                    lease_expires_at: None,
-                    ..task
-                },
-            )
-        };
-        let mut tasks: HashMap<Lease, Task> = tasks.into_iter().map(done).collect();
-        let result = |(place, (lease, _)): (_, &Completed)| {
-            (!missed.contains(&place)).then(|| tasks.remove(lease))
+        let mut tasks: HashMap<Lease, Task> =
+            tasks.into_iter().map(|task| (task.lease(), task)).collect();
+        let result = |(place, (lease, completion)): (_, &Completed)| {
+            (!missed.contains(&place)).then(|| Some(tasks.remove(lease)?.completed(completion)))
         };
         Ok(completions.iter().enumerate().map(result).collect())
     }

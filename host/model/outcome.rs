@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use super::Invalid;
 use super::duration::parse_retry_after;
+use super::{Invalid, Limits, Payload};
 
 /// How one execution of a task ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -15,6 +15,8 @@ pub enum Outcome {
     Release,
     /// The work is done, and the worker has more to say about it.
     CompleteWith(Completion),
+    /// The work must wait: the task is ready again after this delay, with no attempt spent.
+    Snooze(Duration),
 }
 
 /// A worker's account of work that is done.
@@ -22,6 +24,7 @@ pub enum Outcome {
 #[must_use]
 pub struct Completion {
     pub(crate) cost: Option<u64>,
+    pub(crate) result: Option<Payload>,
 }
 
 /// Costs are summed as floating-point numbers, which are exact up to here.
@@ -33,7 +36,17 @@ impl Outcome {
         match self {
             Self::Complete => Some(Completion::new()),
             Self::CompleteWith(completion) => Some(completion.clone()),
-            Self::Fail(_) | Self::Release => None,
+            Self::Fail(_) | Self::Release | Self::Snooze(_) => None,
+        }
+    }
+
+    pub(crate) fn validate(&self, limits: &Limits) -> Result<(), Invalid> {
+        match self {
+            Self::CompleteWith(Completion {
+                result: Some(result),
+                ..
+            }) => result.check("result", limits),
+            _ => Ok(()),
         }
     }
 }
@@ -49,7 +62,21 @@ impl Completion {
     pub fn cost(self, cost: u64) -> Self {
         Self {
             cost: Some(cost.min(HIGHEST_COST)),
+            ..self
         }
+    }
+
+    /// What the work gave, within the [`Limits`] of a payload. The task keeps it as its
+    /// [`result`](crate::Task::result) until retention removes it.
+    pub fn result(self, result: Payload) -> Self {
+        Self {
+            result: Some(result),
+            ..self
+        }
+    }
+
+    pub(crate) fn result_bytes(&self) -> usize {
+        self.result.as_ref().map_or(0, |json| json.as_json().len())
     }
 
     /// Like [`cost`](Self::cost), from a number as any language prints it. Other text is ignored with
@@ -101,6 +128,12 @@ impl Failure {
             timed_out: false,
             interrupted: false,
         }
+    }
+
+    /// The failure of an execution that was stopped at `limit`.
+    pub(crate) fn past_timeout(limit: Duration) -> Self {
+        let limit = humantime::format_duration(limit);
+        Self::new(format!("timed out after {limit}")).timed_out()
     }
 
     /// A short label for the retry policy, such as `rate-limited`.

@@ -16,7 +16,11 @@ const STAND_IN: &str = "stand-in";
 
 const PERMANENT: &str = "parked: permanent failure";
 
+const NO_ATTEMPTS_LEFT: &str = "parked: max_attempts reached";
+
 const LEASE_EXPIRED: &str = "lease-expired";
+
+const TIMED_OUT: &str = "timed-out";
 
 /// The cause of a failure that was the worker's own doing. It spends no attempt and opens no retry
 /// window, and no policy hears of it, so none can park the task for it.
@@ -78,24 +82,29 @@ impl<'a> Decider<'a> {
             }
             row.task.last_error = Some(text::storable(&failure.error, self.limits.error_bytes));
             let error_kind = text::storable(&failure.kind, 128);
+            let cause = match ending {
+                _ if failure.interrupted => INTERRUPTED,
+                _ if failure.timed_out => TIMED_OUT,
+                Ending::Expired => LEASE_EXPIRED,
+                _ => "failed",
+            };
+            row.task.error_kind = match (error_kind.as_str(), cause) {
+                ("", TIMED_OUT | LEASE_EXPIRED) => Some(cause.into()),
+                ("", _) => None,
+                (kind, _) => Some(kind.into()),
+            };
             if !failure.interrupted {
                 let kind = match ending {
-                    Ending::Expired => LEASE_EXPIRED.into(),
+                    Ending::Expired => cause.into(),
                     _ => error_kind.clone(),
                 };
                 self.changes
                     .count_failure(row.task.id, kind, failure.cost.unwrap_or(1));
             }
-            if failure.permanent {
-                tasks.push(self.changes.park(row, PERMANENT.into()).clone());
+            if let Some(reason) = reason_to_park(&row.task, failure) {
+                tasks.push(self.changes.park(row, reason.into()).clone());
                 continue;
             }
-            let cause = match ending {
-                Ending::Expired => LEASE_EXPIRED,
-                _ if failure.interrupted => INTERRUPTED,
-                _ if failure.timed_out => "timed-out",
-                _ => "failed",
-            };
             let retry = Retry {
                 task_id: row.task.id,
                 queue: row.task.queue.clone(),
@@ -205,6 +214,17 @@ impl<'a> Decider<'a> {
     }
 }
 
+/// Why no policy is asked about this failure, if none is.
+fn reason_to_park(task: &Task, failure: &Failure) -> Option<&'static str> {
+    let is_last =
+        !failure.interrupted && task.max_attempts.is_some_and(|most| task.attempts >= most);
+    match (failure.permanent, is_last) {
+        (true, _) => Some(PERMANENT),
+        (false, true) => Some(NO_ATTEMPTS_LEFT),
+        (false, false) => None,
+    }
+}
+
 impl FailedTask {
     fn describe(&self, attributes: String) -> policy::Failure {
         let Self {
@@ -225,7 +245,7 @@ impl FailedTask {
             attempts: task.attempts,
             cause: match retry.cause.as_str() {
                 LEASE_EXPIRED => Cause::LeaseExpired,
-                "timed-out" => Cause::TimedOut,
+                TIMED_OUT => Cause::TimedOut,
                 _ => Cause::Failed,
             },
             error_kind: retry.error_kind.clone(),

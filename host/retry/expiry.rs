@@ -1,10 +1,10 @@
-//! Finds what time or a change of policy has overtaken: leases, deadlines and verdicts.
+//! Finds what time or a change of policy has overtaken: leases, timeouts, deadlines and verdicts.
 
 use super::decider::Decider;
 use super::{Retries, together_or_singly};
 use crate::Result;
 use crate::model::{Failure, TaskState, Timestamp};
-use crate::store::{Changes, Ending};
+use crate::store::{Changes, Ending, TaskRow};
 
 pub(crate) const DEADLINE_PASSED: &str = "parked: deadline passed";
 
@@ -47,6 +47,7 @@ impl Retries<'_> {
                     decider.tx.check_leases(round.through, CHECKS).await?;
             }
             freed = decider.tx.free_cancelled(&[], PAGE as u32).await?;
+            decider.tx.admit_successors(PAGE).await?;
             overdue = decider.tx.overdue(round.last_overdue, PAGE).await?;
             let mut left = REOPENED;
             for (queue, oldest) in decider.tx.oldest_verdicts().await? {
@@ -80,26 +81,31 @@ impl Retries<'_> {
                 .lease_expires_at
                 .is_some_and(|end| end <= decider.now())
         });
-        let failure = Failure::new(LEASE_EXPIRED);
-        decider
-            .fail(
-                rows.into_iter().map(|row| (row, &failure)).collect(),
-                Ending::Expired,
-            )
-            .await?;
+        let failures: Vec<_> = rows.iter().map(failure_by_expiry).collect();
+        let failed = rows.into_iter().zip(&failures).collect();
+        decider.fail(failed, Ending::Expired).await?;
         decider.commit().await
     }
 
     async fn park_overdue(self, ids: Vec<i64>) -> Result<()> {
         let mut tx = self.store.begin().await?;
+        let (now, _) = tx.now_and_revision().await?;
         let mut changes = Changes::default();
         for row in tx.try_lock(&ids).await? {
-            // A redrive drops a deadline that has passed.
-            if row.task.state == TaskState::Ready && row.task.deadline.is_some() {
+            // Since it was listed, a redrive may have dropped its deadline, or a twin replaced it.
+            let is_overdue = row.task.deadline.is_some_and(|deadline| deadline <= now);
+            if row.task.state == TaskState::Ready && is_overdue {
                 changes.park(row, DEADLINE_PASSED.into());
             }
         }
         tx.write(changes).await?;
         Ok(tx.commit().await?)
+    }
+}
+
+fn failure_by_expiry(row: &TaskRow) -> Failure {
+    match row.task.timeout {
+        Some(timeout) if row.lease_ends_at_timeout => Failure::past_timeout(timeout),
+        _ => Failure::new(LEASE_EXPIRED),
     }
 }

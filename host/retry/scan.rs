@@ -96,7 +96,9 @@ impl Retries<'_> {
             }
             match ruling {
                 Ruling::Offer { .. } => {
-                    decider.changes.make_ready(row, now);
+                    // A twin may have given it a later start meanwhile.
+                    let at = now.max(row.task.available_at);
+                    decider.changes.make_ready(row, at);
                     report.offered += 1;
                 }
                 Ruling::Park(reason) => {

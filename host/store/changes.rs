@@ -12,6 +12,7 @@ pub(crate) enum Ending {
     Completed,
     Failed,
     Released,
+    Snoozed,
     Expired,
 }
 
@@ -21,6 +22,7 @@ impl Ending {
             Self::Completed => "completed",
             Self::Failed => "failed",
             Self::Released => "released",
+            Self::Snoozed => "snoozed",
             Self::Expired => "expired",
         }
     }
@@ -111,6 +113,10 @@ impl Tx<'_> {
                 .bind(
                     "last_errors",
                     column(&tasks, |task| task.last_error.as_deref()),
+                )
+                .bind(
+                    "last_error_kinds",
+                    column(&tasks, |task| task.error_kind.as_deref()),
                 )
                 .bind(
                     "events",

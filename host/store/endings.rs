@@ -3,6 +3,7 @@
 use sqlx::Row;
 use sqlx::postgres::PgRow;
 
+use super::leases::by_execution;
 use super::rows::column;
 use super::script::inline_sql;
 use super::{Result, Store, TaskRow, Tx, sql};
@@ -32,6 +33,7 @@ impl Store {
                     column(completions, |(lease, _)| lease.execution_id),
                 )
                 .bind("costs", costs(completions))
+                .bind("results", results(completions, keep)?.as_deref())
                 .bind("keep", keep)
                 .bind("skip_locked", skip_locked),
         )?;
@@ -59,6 +61,7 @@ impl Tx<'_> {
                 column(completions, |(lease, _)| lease.execution_id),
             )
             .bind("costs", costs(completions))
+            .bind("results", results(completions, keep)?)
             .bind("keep", keep)
             .bind("skip_locked", false);
         self.run(query).await.map(drop)
@@ -81,6 +84,12 @@ fn costs(completions: &[(Lease, Completion)]) -> Option<Vec<i64>> {
             completion.cost.unwrap_or(1) as i64
         })
     })
+}
+
+/// `None` if no completion has one, or if they would not be kept.
+fn results(completions: &[(Lease, Completion)], keep: bool) -> Result<Option<String>> {
+    let kept = completions.iter().filter(|_| keep);
+    by_execution(kept.filter_map(|(lease, completion)| Some((*lease, completion.result.as_ref()?))))
 }
 
 fn missed(row: &PgRow) -> Result<Vec<usize>> {

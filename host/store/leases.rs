@@ -1,29 +1,37 @@
 //! Extends leases, finds those that have run out, and keeps their counts true.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use sqlx::Row;
 
 use super::backlog::{KeyRow, key};
-use super::rows::{column, count};
+use super::rows::{column, count, to_json};
 use super::{Lock, Query, Result, Store, TaskRow, Tx, sql};
 use crate::model::duration::interval;
-use crate::model::{Lease, Task};
+use crate::model::{Lease, Payload, Task};
 
 impl Tx<'_> {
-    /// Extends those of `leases` that are still held.
+    /// Extends those of `leases` that are still held, and stores the `progress` of some.
     pub async fn extend(
         &mut self,
         leases: &[Lease],
         length: Option<Duration>,
+        progress: &[(Lease, Payload)],
     ) -> Result<Vec<Task>> {
         let query = bind_leases(sql!("leases/extend"), leases).bind("length", length.map(interval));
-        self.all(query, TaskRow::read_task).await
+        self.all(bind_progress(query, progress)?, TaskRow::read_task)
+            .await
     }
 
     /// Like [`extend`](Self::extend), but waits for no lock. Returns those tasks' live leases.
-    pub async fn renew(&mut self, leases: &[Lease]) -> Result<Vec<Lease>> {
-        self.all(bind_leases(sql!("leases/renew"), leases), |row| {
+    pub async fn renew(
+        &mut self,
+        leases: &[Lease],
+        progress: &[(Lease, Payload)],
+    ) -> Result<Vec<Lease>> {
+        let query = bind_progress(bind_leases(sql!("leases/renew"), leases), progress)?;
+        self.all(query, |row| {
             Ok(Lease::new(row.try_get("id")?, row.try_get("execution_id")?))
         })
         .await
@@ -67,6 +75,23 @@ impl Store {
         tx.commit().await?;
         Ok(wrong)
     }
+}
+
+fn bind_progress(query: Query, progress: &[(Lease, Payload)]) -> Result<Query> {
+    let progress = progress.iter().map(|(lease, json)| (*lease, json));
+    Ok(query.bind("progress", by_execution(progress)?))
+}
+
+/// A JSON object with the text of each execution's first value under its id; none if there are no
+/// values. They go as strings, since jsonb would rewrite their numbers and escapes.
+pub(super) fn by_execution<'a>(
+    values: impl Iterator<Item = (Lease, &'a Payload)>,
+) -> Result<Option<String>> {
+    let mut texts = HashMap::new();
+    for (lease, value) in values {
+        texts.entry(lease.execution_id).or_insert(value.as_json());
+    }
+    (!texts.is_empty()).then(|| to_json(&texts)).transpose()
 }
 
 pub(super) fn bind_leases(query: Query, leases: &[Lease]) -> Query {

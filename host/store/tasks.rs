@@ -1,10 +1,25 @@
 //! Finds and locks tasks.
 
+use std::collections::HashSet;
+
 use sqlx::Row;
 use sqlx::postgres::PgRow;
 
-use super::{Result, TaskRow, Tx, sql};
+use super::script::inline_sql;
+use super::{Result, Store, TaskRow, Tx, sql};
 use crate::model::{Selection, Task, TaskState, Timestamp};
+
+impl Store {
+    /// Those of `ids` that are neither finished nor parked, in one round trip.
+    pub async fn live_among(&self, ids: Vec<i64>) -> Result<HashSet<i64>> {
+        let mut script = self.script();
+        script.begin();
+        let live = script.push(inline_sql!("tasks/live").bind("ids", ids))?;
+        let replies = script.commit_alone().await?;
+        let rows = replies.rows(live).iter();
+        rows.map(|row| row.try_get("id")).collect()
+    }
+}
 
 impl Tx<'_> {
     /// Locks the live ones among `ids`, waiting for their holders.
@@ -67,6 +82,12 @@ impl Tx<'_> {
         let rows: Vec<(Task, bool)> = self.all(query, read).await?;
         let is_cut = rows.last().is_some_and(|(_, is_followed)| *is_followed);
         Ok((rows.into_iter().map(|(task, _)| task).collect(), is_cut))
+    }
+
+    /// Lets into line up to `limit` tasks whose twins ended without seeing them.
+    pub async fn admit_successors(&mut self, limit: usize) -> Result<()> {
+        let query = sql!("tasks/admit_successors").bind("limit", limit as i64);
+        self.run(query).await.map(drop)
     }
 
     /// Ready tasks whose deadline has passed, by deadline and id, from after `after`.

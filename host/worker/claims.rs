@@ -68,7 +68,7 @@ impl Running {
             self.record(&releases).await;
             let claimed = |task| Claimed {
                 start_by: time_left(&task, claim.lease).and_then(|left| asked.checked_add(left)),
-                context: Context::new(task, engine),
+                context: Context::new(task, engine, asked),
             };
             for _ in 0..self
                 .ledger
@@ -126,6 +126,7 @@ impl Running {
 /// From the claim to the task's deadline, both by the database's clock.
 fn time_left(task: &Task, lease: Duration) -> Option<Duration> {
     let deadline = task.deadline?;
-    let claimed_at = task.lease_expires_at? - interval(lease);
+    let granted = task.timeout.map_or(lease, |timeout| timeout.min(lease));
+    let claimed_at = task.lease_expires_at? - interval(granted);
     Some((deadline - claimed_at).to_std().unwrap_or_default())
 }

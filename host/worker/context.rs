@@ -2,11 +2,14 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
 
+use serde::Serialize;
 use sqlx::{Postgres, Transaction};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Completion, Engine, Failure, Outcome, Result, Task};
+use crate::{Completion, Engine, Failure, Invalid, Outcome, Payload, Result, Task};
 
 /// A handler's view of the task that it runs. Clones are cheap.
 #[derive(Debug, Clone)]
@@ -16,26 +19,37 @@ pub struct Context(Arc<Execution>);
 struct Execution {
     task: Task,
     engine: Engine,
+    /// The task's lease began no earlier than this.
+    claimed: Instant,
     cancellation: CancellationToken,
     /// Why it was first cancelled.
     interruption: OnceLock<Box<Failure>>,
     committing: AtomicBool,
     committed: AtomicBool,
-    released: AtomicBool,
-    completion: Mutex<Completion>,
+    said: Mutex<Said>,
+}
+
+/// What the handler has said of its work so far.
+#[derive(Debug, Default)]
+struct Said {
+    completion: Completion,
+    /// A release or a snooze.
+    giving_back: Option<Outcome>,
+    progress: Option<Payload>,
+    progress_is_new: bool,
 }
 
 impl Context {
-    pub(crate) fn new(task: Task, engine: &Engine) -> Self {
+    pub(crate) fn new(task: Task, engine: &Engine, claimed: Instant) -> Self {
         Self(Arc::new(Execution {
             task,
             engine: engine.clone(),
+            claimed,
             cancellation: CancellationToken::new(),
             interruption: OnceLock::new(),
             committing: AtomicBool::new(false),
             committed: AtomicBool::new(false),
-            released: AtomicBool::new(false),
-            completion: Mutex::default(),
+            said: Mutex::default(),
         }))
     }
 
@@ -56,7 +70,7 @@ impl Context {
     pub async fn commit(&self, mut transaction: Transaction<'_, Postgres>) -> Result<()> {
         self.0.committing.store(true, SeqCst);
         let result = async {
-            let (lease, completion) = (self.task().lease(), self.completion().clone());
+            let (lease, completion) = (self.task().lease(), self.said().completion.clone());
             self.engine()
                 .complete_with_in(&mut transaction, lease, completion)
                 .await?;
@@ -70,14 +84,45 @@ impl Context {
 
     /// Says what this execution has cost, as in [`Completion::cost`], whether it succeeds or fails.
     pub fn set_cost(&self, cost: u64) {
-        let mut completion = self.completion();
-        *completion = std::mem::take(&mut *completion).cost(cost);
+        self.amend(|completion| completion.cost(cost));
+    }
+
+    /// Like [`set_cost`](Self::set_cost), as in [`Completion::cost_text`].
+    pub fn set_cost_text(&self, text: &str) {
+        self.amend(|completion| completion.cost_text(text));
+    }
+
+    /// Says what the work gave. The task keeps it as its [`result`](Task::result) if the handler
+    /// succeeds. Call it before [`commit`](Self::commit). It must be within a payload's limits.
+    pub fn set_result<T: Serialize + ?Sized>(&self, result: &T) -> Result<(), Invalid> {
+        let result = json("result", result)?;
+        result.check("result", self.engine().limits())?;
+        self.amend(|completion| completion.result(result));
+        Ok(())
+    }
+
+    /// Says how far the work has come, in at most 8 KiB of JSON. Call it as often as you like: the
+    /// latest is stored as the task's [`progress`](Task::progress) about once a second, and when the
+    /// handler ends.
+    pub fn set_progress<T: Serialize + ?Sized>(&self, progress: &T) -> Result<(), Invalid> {
+        let progress = json("progress", progress)?;
+        progress.check_note("progress", self.engine().limits())?;
+        let mut said = self.said();
+        said.progress_is_new |= said.progress.as_ref() != Some(&progress);
+        said.progress = Some(progress);
+        Ok(())
     }
 
     /// Says that the work was not begun. When the handler returns, the task goes back to its place
     /// with no attempt spent, and may be claimed again at once.
     pub fn release(&self) {
-        self.0.released.store(true, SeqCst);
+        self.said().giving_back = Some(Outcome::Release);
+    }
+
+    /// Says that the work must wait. When the handler returns, whatever it returns, the task is
+    /// ready again after `delay`, with no attempt spent.
+    pub fn snooze(&self, delay: Duration) {
+        self.said().giving_back = Some(Outcome::Snooze(delay));
     }
 
     /// Ends when the handler must stop: the task was cancelled, its lease was lost, it timed out,
@@ -99,6 +144,23 @@ impl Context {
         self.0.cancellation.cancel();
     }
 
+    /// When the task's own timeout ends this execution, and that timeout.
+    pub(super) fn timeout(&self) -> Option<(Instant, Duration)> {
+        let timeout = self.task().timeout?;
+        Some((self.0.claimed.checked_add(timeout)?, timeout))
+    }
+
+    pub(super) fn has_new_progress(&self) -> bool {
+        self.said().progress_is_new
+    }
+
+    /// The latest progress, which from now on is not new.
+    pub(super) fn progress_to_send(&self) -> Option<Payload> {
+        let mut said = self.said();
+        said.progress_is_new = false;
+        said.progress.clone()
+    }
+
     /// Whether the handler itself may have ended the lease.
     pub(super) fn completes_itself(&self) -> bool {
         self.0.committing.load(SeqCst) || self.0.committed.load(SeqCst)
@@ -109,10 +171,11 @@ impl Context {
         if self.0.committed.load(SeqCst) {
             return None;
         }
-        if self.0.released.load(SeqCst) {
-            return Some(Outcome::Release);
+        let mut said = self.said();
+        if said.giving_back.is_some() {
+            return said.giving_back.clone();
         }
-        let completion = self.completion().clone();
+        let completion = std::mem::take(&mut said.completion);
         let failure = match result {
             Some(Ok(())) => return Some(Outcome::CompleteWith(completion)),
             Some(Err(failure)) => failure,
@@ -122,10 +185,16 @@ impl Context {
         Some(Outcome::Fail(Failure { cost, ..failure }))
     }
 
-    fn completion(&self) -> MutexGuard<'_, Completion> {
-        self.0
-            .completion
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+    fn amend(&self, change: impl FnOnce(Completion) -> Completion) {
+        let completion = &mut self.said().completion;
+        *completion = change(std::mem::take(completion));
     }
+
+    fn said(&self) -> MutexGuard<'_, Said> {
+        self.0.said.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn json<T: Serialize + ?Sized>(field: &str, value: &T) -> Result<Payload, Invalid> {
+    Payload::new(value).map_err(|invalid| Invalid::new(field, invalid.problem))
 }

@@ -12,8 +12,10 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
+use tracing::{Instrument, Span};
 
+use super::heartbeats::send_last_progress;
 use super::{Context, Worker};
 use crate::error::panic_message;
 use crate::model::duration;
@@ -76,6 +78,7 @@ impl Handlers {
         };
         let supervised = AssertUnwindSafe(self.supervise(handler, context)).catch_unwind();
         let result = supervised
+            .instrument(span(task))
             .await
             .unwrap_or_else(|panic| Some(Err(panicked(&*panic))));
         let outcome = context.outcome(result);
@@ -87,18 +90,26 @@ impl Handlers {
                 "a task failed"
             );
         }
+        if outcome.is_some() {
+            send_last_progress(context).await;
+        }
         outcome
     }
 
     /// `None` if the handler was cancelled.
     async fn supervise(&self, handler: &Handler, context: &Context) -> Option<Handled> {
+        // It has waited so long for a slot that another worker may have it by now.
+        if let Some((_, limit)) = context.timeout().filter(|(end, _)| *end <= Instant::now()) {
+            context.cancel(Failure::past_timeout(limit));
+            return None;
+        }
         let mut work = handler(context.clone());
         // Biased, so that a handler which ends at its first poll costs no timer.
         tokio::select! {
             biased;
             result = &mut work => return Some(result).filter(|_| !context.is_cancelled()),
             () = context.cancelled() => {}
-            failure = self.time_out() => context.cancel(failure),
+            failure = self.time_out(context) => context.cancel(failure),
         }
         if !self.cancel_grace.is_zero() {
             let _ended_or_not = timeout(self.cancel_grace, work).await;
@@ -106,23 +117,35 @@ impl Handlers {
         None
     }
 
-    async fn time_out(&self) -> Failure {
-        let Some(limit) = self.timeout else {
+    /// Ends at the worker's timeout or the task's own, whichever comes first.
+    async fn time_out(&self, context: &Context) -> Failure {
+        let workers = self.timeout.map(|limit| (Instant::now() + limit, limit));
+        let Some((end, limit)) = workers.into_iter().chain(context.timeout()).min() else {
             return pending().await;
         };
-        sleep(limit).await;
-        Failure::new(format!(
-            "timed out after {}",
-            humantime::format_duration(limit)
-        ))
-        .timed_out()
+        sleep_until(end).await;
+        Failure::past_timeout(limit)
     }
+}
+
+/// The span in which a handler runs. Its fields are only read if a subscriber wants it.
+fn span(task: &Task) -> Span {
+    tracing::info_span!(
+        "task",
+        id = task.id,
+        queue = task.queue,
+        "type" = task.task_type,
+        key = task.fairness_key,
+        flow = task.flow,
+        attempt = task.attempts,
+        traceparent = task.traceparent(),
+    )
 }
 
 impl Worker {
     /// Runs one claimed task's handler in place, with no heartbeats.
     pub(crate) async fn execute(&self, task: Task) -> Option<Outcome> {
-        let context = Context::new(task, &self.engine);
+        let context = Context::new(task, &self.engine, Instant::now());
         self.handlers.execute(&context).await
     }
 }

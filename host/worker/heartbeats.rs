@@ -1,13 +1,19 @@
-//! Renews a worker's leases together, and cancels the handlers of those that it cannot keep.
+//! Renews a worker's leases together, with their progress, and cancels the handlers of those that it
+//! cannot keep.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::time::{Instant, MissedTickBehavior, interval};
 
+use super::Context;
 use super::ledger::Held;
 use super::run::Running;
 use crate::failure_log::FailureLog;
 use crate::{Failure, Lease, Result};
+
+/// How often new progress is sent, where a heartbeat is not due sooner.
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 impl Running {
     pub(super) async fn keep_leases(self: Arc<Self>) {
@@ -15,13 +21,22 @@ impl Running {
         // A connection that has gone silent is given up while there is time to try another.
         let limit = engine.host_settings().deadline().min(lease / 2);
         let mut log = FailureLog::new("renewing leases");
-        let mut ticks = interval(lease / 4);
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let [mut renewals, mut reports] = [lease / 4, PROGRESS_INTERVAL].map(|period| {
+            let mut ticks = interval(period);
+            ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+            ticks
+        });
         loop {
-            ticks.tick().await;
+            let is_renewal = tokio::select! {
+                biased;
+                _ = renewals.tick() => true,
+                _ = reports.tick() => false,
+            };
             let mut due = self.ledger.held();
             // Short tasks end without ever needing a heartbeat.
-            due.retain(|held| held.renewed.elapsed() > lease / 8);
+            due.retain(|held| {
+                is_renewal && held.renewed.elapsed() > lease / 8 || held.context.has_new_progress()
+            });
             if due.is_empty() {
                 continue;
             }
@@ -46,8 +61,16 @@ impl Running {
 
     async fn renew(&self, due: &[Held]) -> Result<()> {
         let leases: Vec<Lease> = due.iter().map(|held| held.context.task().lease()).collect();
-        let asked = Instant::now();
-        let live = self.worker.engine.renew(&leases).await?;
+        // Progress that is not new goes too, in case the heartbeat that had it failed.
+        let progress = |held: &Held| {
+            Some((
+                held.context.task().lease(),
+                held.context.progress_to_send()?,
+            ))
+        };
+        let progress: Vec<_> = due.iter().filter_map(progress).collect();
+        let (asked, lifecycle) = (Instant::now(), self.worker.engine.lifecycle());
+        let live = lifecycle.renew(&leases, &progress).await?;
         for (held, lease) in due.iter().zip(leases) {
             if live.contains(&lease) {
                 self.ledger.renew(lease, asked);
@@ -59,6 +82,21 @@ impl Running {
             }
         }
         Ok(())
+    }
+}
+
+/// Stores the progress of a handler that has ended, so that the task's next execution finds it.
+/// The outcome matters more, so this is tried only once.
+pub(super) async fn send_last_progress(context: &Context) {
+    let Some(progress) = context.progress_to_send() else {
+        return;
+    };
+    let (engine, lease) = (context.engine(), context.task().lease());
+    let limit = engine.host_settings().deadline();
+    // Boxed, or every execution would carry room for it.
+    let sending = Box::pin(engine.heartbeat_with(lease, None, progress));
+    if let Err(error) = engine.store().within(limit, "a heartbeat", sending).await {
+        tracing::debug!(task = lease.id, %error, "cannot store a task's last progress");
     }
 }
 

@@ -20,6 +20,8 @@
 //! # }
 //! ```
 //!
+//! Each handler runs in a `tracing` span named `task`, with the task's `traceparent` among its fields.
+//!
 //! Claims, handlers, heartbeats and outcomes all proceed side by side. Delivery is at least once:
 //! a handler runs again if its worker dies before the outcome is recorded.
 
@@ -144,7 +146,8 @@ impl Worker {
         self
     }
 
-    /// Cancels a handler that runs for longer, and fails its task. Default: none.
+    /// Cancels a handler that runs for longer, and fails its task. A task's own
+    /// [`timeout`](crate::NewTask::timeout) holds too. Default: none.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.handlers.timeout = Some(timeout);
         self

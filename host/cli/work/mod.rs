@@ -4,6 +4,7 @@ mod child;
 mod guardian;
 mod init;
 mod program;
+mod report;
 
 use std::ffi::OsString;
 use std::sync::{Arc, OnceLock};
@@ -19,11 +20,14 @@ use super::values::{self, Maybe};
 use super::{Globals, signals};
 use guardian::Guardian;
 use program::Program;
+use report::Report;
 
 const HELP: &str = "\
 The payload is on the command's standard input, and the task's other fields are in
 TURNWISE_TASK_ID, TURNWISE_TASK_TYPE, TURNWISE_TASK_FAIRNESS_KEY and so on.
-Exit status 0 completes the task, 65 parks it, and any other retries it.";
+Exit status 0 completes the task, 65 parks it, and any other retries it.
+The command may write to the files named in TURNWISE_RESULT_FILE, TURNWISE_PROGRESS_FILE,
+TURNWISE_COST_FILE and TURNWISE_SNOOZE_FILE.";
 
 #[derive(Args)]
 #[command(after_help = HELP)]
@@ -113,8 +117,12 @@ pub async fn run(args: WorkArgs, globals: &Globals) -> Result<()> {
 
 impl Runner {
     async fn handle(self: Arc<Self>, context: Context) -> Result<(), Failure> {
-        match self.program.start(context.task()) {
-            Ok(child) => child::supervise(child, &context, &self.guardian).await,
+        let report = Report::new(&context);
+        match self.program.start(context.task(), &report) {
+            Ok(child) => {
+                let command = child::supervise(child, &context, &self.guardian);
+                report.follow(command).await
+            }
             Err(error) => {
                 context.release();
                 self.broken.get_or_init(|| error.to_string());

@@ -11,6 +11,7 @@ use serde_json::Value;
 use tokio::process::{Child, Command};
 use turnwise::{Payload, Task};
 
+use super::report::Report;
 use crate::cli::exit::bad_input;
 
 /// Linux refuses to start a process with a variable of more than 128 KiB.
@@ -52,10 +53,12 @@ impl Program {
     }
 
     /// Starts it in a process group of its own, which the terminal's Ctrl-C does not reach.
-    pub fn start(&self, task: &Task) -> Result<Child> {
+    pub fn start(&self, task: &Task, report: &Report) -> Result<Child> {
         Command::new(&self.name)
             .args(&self.arguments)
             .envs(variables(task)?)
+            .envs(report.variables())
+            .envs(task.traceparent().map(|parent| ("TRACEPARENT", parent)))
             .process_group(0)
             .stdin(Stdio::piped())
             .stderr(Stdio::piped())
@@ -73,13 +76,22 @@ impl Program {
     }
 }
 
-/// Every field but the payload. One that is not set is empty, and a list is joined by commas.
+/// Every field but the payload. One that is not set is empty, a list is joined by commas, and
+/// JSON is as it was given.
 fn variables(task: &Task) -> Result<impl Iterator<Item = (String, String)>> {
     let mut task = task.clone();
     task.payload = Payload::default();
+    let json = [
+        ("metadata", task.metadata.take()),
+        ("progress", task.progress.take()),
+    ];
     let mut fields: serde_json::Map<String, Value> =
         serde_json::from_value(serde_json::to_value(task)?)?;
     fields.remove("payload");
+    fields.remove("result");
+    for (field, json) in json {
+        fields.insert(field.into(), json.as_ref().map(Payload::as_json).into());
+    }
     Ok(fields.into_iter().map(|(field, value)| {
         let mut text = text(value);
         text.truncate(text.floor_char_boundary(LONGEST_VALUE));

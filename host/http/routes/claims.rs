@@ -47,14 +47,7 @@ struct ClaimRequest {
 impl ClaimRequest {
     fn read(self, queue: String, server: &Server) -> Result<Claim, Invalid> {
         let wait = self.wait.duration("wait")?.unwrap_or(Duration::ZERO);
-        if wait > server.limits.wait {
-            let [longest, wait] = [server.limits.wait, wait].map(humantime::format_duration);
-            return Err(Invalid::expected(
-                "wait",
-                format_args!("at most {longest} (max_wait)"),
-                wait,
-            ));
-        }
+        check_wait(wait, server)?;
         let mut claim = Claim::new(queue)
             .max(
                 self.max
@@ -72,6 +65,16 @@ impl ClaimRequest {
         }
         Ok(claim)
     }
+}
+
+/// Refuses a long poll that is longer than the server allows.
+pub(super) fn check_wait(wait: Duration, server: &Server) -> Result<(), Invalid> {
+    if wait > server.limits.wait {
+        let [longest, wait] = [server.limits.wait, wait].map(humantime::format_duration);
+        let allowed = format_args!("at most {longest} (max_wait)");
+        return Err(Invalid::expected("wait", allowed, wait));
+    }
+    Ok(())
 }
 
 #[derive(Serialize, ToSchema)]

@@ -1,16 +1,30 @@
-//! Enqueueing tasks, and showing one.
+//! Enqueueing tasks, and following one.
+
+use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
+use super::claims::check_wait;
 use super::{QueuePath, Reply, Shared, TaskPath};
-use crate::admin::ShowTask;
+use crate::admin::{ExplainTask, Explanation, ShowTask};
+use crate::http::Server;
 use crate::http::fields::Field;
-use crate::http::request::{JsonBody, Path};
+use crate::http::request::{JsonBody, Path, Query};
 use crate::http::task_schema::TaskSchema;
-use crate::model::{Invalid, NewTask, Task, names};
+use crate::model::{AttemptRecord, Invalid, NewTask, Task, names, parse_duration};
+
+pub(super) fn routes() -> OpenApiRouter<Arc<Server>> {
+    OpenApiRouter::default()
+        .routes(routes!(enqueue))
+        .routes(routes!(show))
+        .routes(routes!(why))
+        .routes(routes!(attempts))
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -22,7 +36,7 @@ struct EnqueueRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Enqueued {
+struct Enqueued {
     /// In the order of the request.
     ids: Vec<i64>,
     /// The indexes of the tasks that were not added, because the task with that id holds their unique key.
@@ -35,7 +49,7 @@ pub(super) struct Enqueued {
     request_body = EnqueueRequest,
     responses((status = OK, description = "The tasks are committed", body = Enqueued)),
 )]
-pub(super) async fn enqueue(
+async fn enqueue(
     State(server): Shared,
     Path(QueuePath { queue }): Path<QueuePath>,
     body: JsonBody,
@@ -67,20 +81,57 @@ pub(super) async fn enqueue(
     Ok(Json(Enqueued { ids, duplicates }))
 }
 
-/// Show a task
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ShowQuery {
+    /// How long to wait for the task to be done, cancelled or parked. Default: `0s`.
+    #[param(example = "1s")]
+    wait: Option<String>,
+}
+
+/// Show a task, or wait for it to end
 #[utoipa::path(
-    get, path = "/v1/tasks/{id}", tag = "tasks", operation_id = "show_task", params(TaskPath),
+    get, path = "/v1/tasks/{id}", tag = "tasks", operation_id = "show_task", params(TaskPath, ShowQuery),
     responses((status = OK, description = "The task, live or retained", body = Task)),
 )]
-pub(super) async fn show(
+async fn show(
     State(server): Shared,
     Path(TaskPath { id }): Path<TaskPath>,
+    Query(query): Query<ShowQuery>,
 ) -> Reply<Task> {
+    if let Some(wait) = query.wait {
+        let wait = parse_duration("wait", &wait)?;
+        check_wait(wait, &server)?;
+        // A server that is stopping answers with the task as it stands.
+        tokio::select! {
+            task = server.database.run_waiting(wait, server.engine.wait_for(id, wait)) => return task.map(Json),
+            () = server.shutdown.clone() => {}
+        }
+    }
     server.send(&ShowTask { id }).await.map(Json)
 }
 
-pub(super) fn routes() -> utoipa_axum::router::OpenApiRouter<std::sync::Arc<crate::http::Server>> {
-    utoipa_axum::router::OpenApiRouter::default()
-        .routes(utoipa_axum::routes!(enqueue))
-        .routes(utoipa_axum::routes!(show))
+/// Say what keeps a task from starting
+#[utoipa::path(
+    get, path = "/v1/tasks/{id}/why", tag = "tasks", operation_id = "explain_task", params(TaskPath),
+    responses((status = OK, description = "Its state, and what holds it", body = Explanation)),
+)]
+async fn why(State(server): Shared, Path(TaskPath { id }): Path<TaskPath>) -> Reply<Explanation> {
+    server.send(&ExplainTask { id }).await.map(Json)
+}
+
+#[derive(Serialize, ToSchema)]
+struct Attempts {
+    /// Oldest first.
+    attempts: Vec<AttemptRecord>,
+}
+
+/// List a task's executions
+#[utoipa::path(
+    get, path = "/v1/tasks/{id}/attempts", tag = "tasks", operation_id = "list_attempts", params(TaskPath),
+    responses((status = OK, description = "One for each claim", body = Attempts)),
+)]
+async fn attempts(State(server): Shared, Path(TaskPath { id }): Path<TaskPath>) -> Reply<Attempts> {
+    let attempts = server.database.run(server.engine.attempts(id)).await?;
+    Ok(Json(Attempts { attempts }))
 }

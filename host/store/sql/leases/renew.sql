@@ -1,6 +1,8 @@
 -- A task that someone holds locked keeps its lease unextended: the scan cannot take it back either.
 WITH renewed AS (
-    UPDATE turnwise.tasks SET lease_expires_at = greatest(lease_expires_at, turnwise.now() + lease_length)
+    UPDATE turnwise.tasks
+    SET lease_expires_at = greatest(lease_expires_at, least(turnwise.now() + lease_length, leased_at + timeout)),
+        progress = coalesce((SELECT @progress::text::jsonb) ->> execution_id::text, progress)
     WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM turnwise.tasks
         WHERE id = ANY (@ids::bigint[]) AND state = 'leased'

@@ -1,1 +1,3 @@
-SELECT turnwise.end_tasks(@ids::bigint[], @execution_ids::uuid[], @costs::bigint[], 'done', @keep, skip_locked => @skip_locked) AS missed
+SELECT turnwise.end_tasks(
+    @ids::bigint[], @execution_ids::uuid[], @costs::bigint[], 'done', @keep, skip_locked => @skip_locked, results => @results::text::jsonb
+) AS missed

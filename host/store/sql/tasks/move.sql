@@ -3,18 +3,32 @@ WITH moved AS (
     UPDATE turnwise.tasks AS t
     SET state = n.state::turnwise.live_state, available_at = n.available_at,
         attempts = n.attempts, first_failed_at = n.first_failed_at, outcome = n.outcome,
-        reason = n.reason, last_error = n.last_error, lease_expires_at = NULL, lease_length = NULL
+        reason = n.reason, last_error = n.last_error, error_kind = n.last_error_kind, lease_expires_at = NULL, lease_length = NULL,
+        last_logged = CASE WHEN n.was = 'leased' THEN coalesce(t.last_logged, 0) + 1 ELSE t.last_logged END
     FROM unnest(
         @ids::bigint[], @old_states::text[], @states::text[], @available_ats::timestamptz[],
         @attempts::integer[], @first_failed_ats::timestamptz[],
-        @outcomes::text[], @reasons::text[], @last_errors::text[], @events::text[], @error_kinds::text[], @costs::bigint[]
-    ) AS n (id, was, state, available_at, attempts, first_failed_at, outcome, reason, last_error, event, error_kind, cost)
+        @outcomes::text[], @reasons::text[], @last_errors::text[], @last_error_kinds::text[],
+        @events::text[], @error_kinds::text[], @costs::bigint[]
+    ) AS n (id, was, state, available_at, attempts, first_failed_at, outcome, reason, last_error, last_error_kind, event, error_kind, cost)
     CROSS JOIN LATERAL (SELECT ctid AS address FROM turnwise.tasks WHERE id = n.id OFFSET 0) AS found
     WHERE t.ctid = found.address
     RETURNING t.id, t.queue, t.priority, t.class_key, t.type, t.requires, t.flow, t.ordered, t.batch, t.unique_key, t.behind, t.execution_id,
-              t.leased_at, n.was, n.state, n.available_at, n.event, n.error_kind, n.cost, coalesce(n.reason, n.last_error) AS reason
+              t.leased_at, n.was, n.state, n.available_at, n.event, n.error_kind, n.cost, coalesce(n.reason, n.last_error) AS reason,
+              t.last_logged, n.outcome, n.last_error, n.last_error_kind, n.outcome IN ('failed', 'expired') AS has_failed
 ), no_longer_waiting AS (
     DELETE FROM turnwise.retries WHERE task_id = ANY (ARRAY(SELECT id FROM moved WHERE was = 'retry_wait'))
+), remembered AS (
+    INSERT INTO turnwise.attempts (task_id, number, execution_id, started_at, ended_at, outcome, error, error_kind)
+    SELECT id, last_logged, execution_id, leased_at, turnwise.now(), outcome,
+           CASE WHEN has_failed THEN last_error END, CASE WHEN has_failed THEN last_error_kind END
+    FROM moved WHERE was = 'leased'
+), forgotten AS (
+    -- A task may snooze for ever, so only its latest 1,000 are kept.
+    DELETE FROM turnwise.attempts WHERE ctid = ANY (ARRAY(
+        SELECT (SELECT ctid FROM turnwise.attempts WHERE task_id = id AND number = last_logged - 1000)
+        FROM moved WHERE last_logged > 1000
+    ))
 ), marked AS (
     INSERT INTO turnwise.markers (queue, priority, class_key, type, requires, flow, available_at, task_id, announce)
     SELECT queue, priority, class_key, type, requires, flow, min(available_at), min(id),

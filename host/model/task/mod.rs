@@ -1,11 +1,14 @@
+mod attempt;
+
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
+pub use attempt::{AttemptOutcome, AttemptRecord};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{DEFAULT_CLASS, Invalid, Payload, Timestamp};
+use super::{Completion, DEFAULT_CLASS, Invalid, Payload, Timestamp};
 
 /// A stored task.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -96,6 +99,27 @@ impl Task {
     /// The fairness key, or `__default__` for a task without one.
     pub fn class(&self) -> &str {
         self.fairness_key.as_deref().unwrap_or(DEFAULT_CLASS)
+    }
+
+    /// The `traceparent` in its metadata, if that is text which a header can hold.
+    pub fn traceparent(&self) -> Option<String> {
+        #[derive(Deserialize)]
+        struct TraceContext {
+            traceparent: String,
+        }
+
+        let TraceContext { traceparent } = self.metadata.as_ref()?.parse().ok()?;
+        Some(traceparent).filter(|text| text.bytes().all(|byte| byte.is_ascii_graphic()))
+    }
+
+    /// The task as `completion` leaves it.
+    pub(crate) fn completed(self, completion: &Completion) -> Self {
+        Self {
+            state: TaskState::Done,
+            lease_expires_at: None,
+            result: completion.result.clone(),
+            ..self
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! `turnwise task ...`
 
+mod history;
+
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -12,7 +14,7 @@ use turnwise::{Payload, Task, TaskState};
 use super::Globals;
 use super::admin::Admin;
 use super::output::{Closed, Listing, Output, json_line};
-use super::values::{cell, excerpt, time, yes_or_no};
+use super::values::{self, cell, excerpt, time, yes_or_no};
 
 /// Tasks are fetched this many at a time, which bounds the memory that their payloads take.
 const PAGE: u32 = 500;
@@ -31,6 +33,19 @@ pub enum Command {
     List(ListArgs),
     /// Say what keeps a task from starting
     Why {
+        /// The task
+        id: i64,
+    },
+    /// Print a task's result as JSON; it is an error if the task is not done
+    Result {
+        /// The task
+        id: i64,
+        /// Wait this long for the task to end
+        #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = values::duration)]
+        wait: Duration,
+    },
+    /// List a task's executions, oldest first
+    Attempts {
         /// The task
         id: i64,
     },
@@ -90,13 +105,19 @@ pub struct ChangeArgs {
 }
 
 pub async fn run(command: Command, globals: &Globals) -> Result<()> {
-    let (admin, output) = (Admin::open(globals).await?, globals.output);
+    let (admin, output) = (Admin::open(globals), globals.output);
     match command {
-        Command::Show { id } => show(&admin.send(&ShowTask { id }).await?, output),
-        Command::List(args) => list(args, &admin, output).await,
-        Command::Why { id } => why(id, &admin, output).await,
-        Command::Cancel(args) => change(args, CancelTasks, "cancelled", &admin, output).await,
-        Command::Redrive(args) => change(args, RedriveTasks, "redriven", &admin, output).await,
+        Command::Show { id } => show(&admin.await?.send(&ShowTask { id }).await?, output),
+        Command::List(args) => list(args, &admin.await?, output).await,
+        Command::Why { id } => why(id, &admin.await?, output).await,
+        Command::Result { id, wait } => history::result(id, wait, globals).await,
+        Command::Attempts { id } => history::attempts(id, globals).await,
+        Command::Cancel(args) => {
+            change(args, CancelTasks, "cancelled", &admin.await?, output).await
+        }
+        Command::Redrive(args) => {
+            change(args, RedriveTasks, "redriven", &admin.await?, output).await
+        }
     }
 }
 

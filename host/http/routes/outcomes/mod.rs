@@ -1,128 +1,24 @@
 //! Heartbeats and outcomes, one at a time or in a batch.
 
+mod bodies;
+
 use axum::Json;
 use axum::extract::State;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
+use self::bodies::{
+    CompleteRequest, FailRequest, HeartbeatRequest, LeaseRequest, OutcomeItem, OutcomeName,
+    OutcomesRequest,
+};
 use super::{Reply, Shared, TaskPath};
 use crate::Result;
 use crate::http::fields::{self, Field, required};
 use crate::http::problem::Problem;
 use crate::http::request::{JsonBody, Path};
-use crate::model::{Completion, Failure, Invalid, Lease, Outcome, Task, TaskState};
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct LeaseRequest {
-    /// From the claim.
-    #[serde(default)]
-    #[schema(value_type = String, format = Uuid, required = true)]
-    execution_id: Field,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct CompleteRequest {
-    /// From the claim.
-    #[serde(default)]
-    #[schema(value_type = String, format = Uuid, required = true)]
-    execution_id: Field,
-    /// What the execution cost, in a unit of your own. Governors are shown it. Default: 1.
-    #[serde(default)]
-    #[schema(value_type = Option<u64>)]
-    cost: Field,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct HeartbeatRequest {
-    /// From the claim.
-    #[serde(default)]
-    #[schema(value_type = String, format = Uuid, required = true)]
-    execution_id: Field,
-    /// How long the lease is to last from now. Default: as long as the claim asked for.
-    #[serde(default)]
-    #[schema(value_type = Option<String>, example = "30s")]
-    lease: Field,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct FailRequest {
-    /// From the claim.
-    #[serde(default)]
-    #[schema(value_type = String, format = Uuid, required = true)]
-    execution_id: Field,
-    /// What the execution cost, in a unit of your own. Governors are shown it. Default: 1.
-    #[serde(default)]
-    #[schema(value_type = Option<u64>)]
-    cost: Field,
-    /// What went wrong. It is cleaned and cut to size, never refused.
-    #[serde(default)]
-    #[schema(value_type = Option<String>)]
-    error: Field,
-    /// A short label for the retry policy.
-    #[serde(default)]
-    #[schema(value_type = Option<String>, example = "rate-limited")]
-    error_kind: Field,
-    /// Asks the retry policy for this delay: a duration, or a number of seconds.
-    #[serde(default)]
-    #[schema(value_type = Option<String>, example = "30s")]
-    retry_after: Field,
-    /// Parks the task without asking the retry policy.
-    #[serde(default)]
-    #[schema(value_type = Option<bool>)]
-    permanent: Field,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct OutcomesRequest {
-    /// Recorded in one transaction. A lost lease affects no other item.
-    #[serde(default)]
-    #[schema(value_type = Vec<OutcomeItem>, required = true)]
-    outcomes: Field,
-}
-
-/// One outcome. The last four fields are those of a single `fail`, and count only for that.
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct OutcomeItem {
-    #[serde(default)]
-    #[schema(value_type = i64, minimum = 1, required = true)]
-    id: Field,
-    #[serde(default)]
-    #[schema(value_type = String, format = Uuid, required = true)]
-    execution_id: Field,
-    #[serde(default)]
-    #[schema(value_type = OutcomeName, required = true)]
-    outcome: Field,
-    /// What the execution cost, in a unit of your own. Governors are shown it. Default: 1.
-    #[serde(default)]
-    #[schema(value_type = Option<u64>)]
-    cost: Field,
-    #[serde(default)]
-    #[schema(value_type = Option<String>)]
-    error: Field,
-    #[serde(default)]
-    #[schema(value_type = Option<String>)]
-    error_kind: Field,
-    #[serde(default)]
-    #[schema(value_type = Option<String>, example = "30s")]
-    retry_after: Field,
-    #[serde(default)]
-    #[schema(value_type = Option<bool>)]
-    permanent: Field,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-enum OutcomeName {
-    Complete,
-    Fail,
-    Release,
-}
+use crate::model::{
+    Completion, Failure, Invalid, Lease, Limits, Outcome, Payload, Task, TaskState,
+};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Recorded {
@@ -148,13 +44,20 @@ fn lease(id: i64, execution_id: &Field) -> Result<Lease, Invalid> {
     Ok(Lease::new(id, required("execution_id", execution_id)?))
 }
 
-/// Never refuses, since that would lose the outcome.
-fn completion(cost: &Field) -> Completion {
+/// A cost is never refused, since that would lose the outcome.
+fn completion(cost: &Field, result: &Field) -> Result<Completion, Invalid> {
     let given = cost.any_text();
-    given.map_or_else(Completion::new, |text| Completion::new().cost_text(&text))
+    let completion = given.map_or_else(Completion::new, |text| Completion::new().cost_text(&text));
+    let result = result.json().map(Payload::from_json).transpose()?;
+    Ok(result.into_iter().fold(completion, Completion::result))
 }
 
-/// Never refuses either.
+fn release_or_snooze(delay: &Field) -> Result<Outcome, Invalid> {
+    let delay = delay.duration("delay")?;
+    Ok(delay.map_or(Outcome::Release, Outcome::Snooze))
+}
+
+/// Never refuses, since that would lose the outcome.
 fn failure(
     error: &Field,
     kind: &Field,
@@ -181,15 +84,15 @@ fn failure(
     }
 }
 
-fn read_item(json: &str) -> Result<(Lease, Outcome), Problem> {
+fn read_item(json: &str, limits: &Limits) -> Result<(Lease, Outcome), Problem> {
     let item: OutcomeItem = fields::object(json)?;
     let id = required("id", item.id.whole("id", 1..=i64::MAX)?)?;
     let outcome = match required(
         "outcome",
         item.outcome.value("outcome", "complete, fail or release")?,
     )? {
-        OutcomeName::Complete => Outcome::CompleteWith(completion(&item.cost)),
-        OutcomeName::Release => Outcome::Release,
+        OutcomeName::Complete => Outcome::CompleteWith(completion(&item.cost, &item.result)?),
+        OutcomeName::Release => release_or_snooze(&item.delay)?,
         OutcomeName::Fail => Outcome::Fail(failure(
             &item.error,
             &item.error_kind,
@@ -198,6 +101,7 @@ fn read_item(json: &str) -> Result<(Lease, Outcome), Problem> {
             &item.cost,
         )),
     };
+    outcome.validate(limits)?;
     Ok((lease(id, &item.execution_id)?, outcome))
 }
 
@@ -213,15 +117,9 @@ pub(super) async fn complete(
 ) -> Reply<Task> {
     let request: CompleteRequest = body.parse()?;
     let lease = lease(task.id, &request.execution_id)?;
-    server
-        .database
-        .run(
-            server
-                .engine
-                .complete_with(lease, completion(&request.cost)),
-        )
-        .await
-        .map(Json)
+    let completion = completion(&request.cost, &request.result)?;
+    let completing = server.engine.complete_with(lease, completion);
+    server.database.run(completing).await.map(Json)
 }
 
 /// Report a failure
@@ -265,14 +163,21 @@ pub(super) async fn heartbeat(
         lease(task.id, &request.execution_id)?,
         request.lease.duration("lease")?,
     );
-    server
-        .database
-        .run(server.engine.heartbeat(lease, length))
-        .await
-        .map(Json)
+    let progress = request
+        .progress
+        .json()
+        .map(Payload::from_json)
+        .transpose()?;
+    let extending = async {
+        match progress {
+            Some(progress) => server.engine.heartbeat_with(lease, length, progress).await,
+            None => server.engine.heartbeat(lease, length).await,
+        }
+    };
+    server.database.run(extending).await.map(Json)
 }
 
-/// Give back a task that was not started
+/// Give back a task, or snooze it
 #[utoipa::path(
     post, path = "/v1/tasks/{id}/release", tag = "work", params(TaskPath), request_body = LeaseRequest,
     responses((status = OK, description = "The task, ready again with no attempt spent", body = Task)),
@@ -282,12 +187,11 @@ pub(super) async fn release(
     Path(task): Path<TaskPath>,
     body: JsonBody,
 ) -> Reply<Task> {
-    let lease = lease(task.id, &body.parse::<LeaseRequest>()?.execution_id)?;
-    server
-        .database
-        .run(server.engine.release(lease))
-        .await
-        .map(Json)
+    let request: LeaseRequest = body.parse()?;
+    let lease = lease(task.id, &request.execution_id)?;
+    let outcome = release_or_snooze(&request.delay)?;
+    let recording = async { server.engine.record(&[(lease, outcome)]).await?.remove(0) };
+    server.database.run(recording).await.map(Json)
 }
 
 /// Record a batch of outcomes
@@ -299,7 +203,7 @@ pub(super) async fn record(State(server): Shared, body: JsonBody) -> Reply<Recor
     let outcomes = body.parse_lossy::<OutcomesRequest>()?.outcomes.batch(
         "outcomes",
         server.limits.tasks,
-        read_item,
+        |json| read_item(json, server.engine.limits()),
     )?;
     let states = server
         .database
