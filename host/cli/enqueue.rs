@@ -158,7 +158,20 @@ fn summary(enqueued: &[Enqueued]) -> String {
             last.id
         ),
     };
-    match duplicates[..] {
+    let (replaced, skipped): (Vec<&Enqueued>, Vec<_>) =
+        duplicates.into_iter().partition(|task| task.replaced);
+    let added = match replaced[..] {
+        [] => added,
+        [task] => format!(
+            "{added} 1 duplicate replaced the contents of task {}.",
+            task.id
+        ),
+        _ => format!(
+            "{added} {} duplicates replaced the contents of other tasks.",
+            replaced.len()
+        ),
+    };
+    match skipped[..] {
         [] => added,
         [task] => format!(
             "{added} Skipped 1 duplicate, whose unique key task {} holds.",
@@ -166,7 +179,7 @@ fn summary(enqueued: &[Enqueued]) -> String {
         ),
         _ => format!(
             "{added} Skipped {} duplicates, whose unique keys other tasks hold.",
-            duplicates.len()
+            skipped.len()
         ),
     }
 }

@@ -100,7 +100,10 @@ async fn record_each(leases: Leases, outcome: Outcome, globals: &Globals) -> Res
             .collect();
         results.extend(engine.record(&outcomes).await?);
     }
-    print(results, globals.output)
+    match outcome {
+        Outcome::Snooze(_) => print(results, describe_snooze, globals.output),
+        _ => print(results, describe, globals.output),
+    }
 }
 
 pub async fn complete(args: EndArgs, globals: &Globals) -> Result<()> {
@@ -146,7 +149,7 @@ pub async fn heartbeat(args: HeartbeatArgs, globals: &Globals) -> Result<()> {
             results.extend(engine.heartbeat_all(batch, args.lease).await?);
         }
     }
-    print(results, globals.output)
+    print(results, describe, globals.output)
 }
 
 impl Leases {
@@ -176,7 +179,11 @@ impl Leases {
 }
 
 /// Prints the tasks that were changed, and every refusal. The last refusal gives the exit status.
-fn print(results: Vec<turnwise::Result<Task>>, output: Output) -> Result<()> {
+fn print(
+    results: Vec<turnwise::Result<Task>>,
+    describe: fn(&Task) -> String,
+    output: Output,
+) -> Result<()> {
     let mut printed = Ok(());
     let mut refusal = None;
     for result in results {
@@ -189,6 +196,11 @@ fn print(results: Vec<turnwise::Result<Task>>, output: Output) -> Result<()> {
         }
     }
     refusal.map_or(printed, Err)
+}
+
+fn describe_snooze(task: &Task) -> String {
+    let until = values::time(task.available_at);
+    format!("Task {} is snoozed until {until}.", task.id)
 }
 
 fn describe(task: &Task) -> String {

@@ -2,7 +2,7 @@
 
 use sqlx::{PgConnection, Postgres, Row, Transaction};
 
-use super::rows::column;
+use super::rows::{column, or_default};
 use super::{Query, Statement, Store, Tx, sql};
 use crate::model::duration::interval;
 use crate::model::{Enqueued, GivenKey, Invalid, NewTask, OnDuplicate, Payload};
@@ -71,11 +71,16 @@ impl Store {
             });
         }
         let ids: Vec<i64> = row.try_get("ids")?;
-        let duplicates = row.try_get::<Option<Vec<i32>>, _>("duplicates")?;
-        let duplicates = duplicates.unwrap_or_default();
-        let enqueued = (1..).zip(ids).map(|(place, id)| Enqueued {
-            id,
-            duplicate: duplicates.binary_search(&place).is_ok(),
+        let duplicates: Vec<i32> = or_default(&row, "duplicates")?;
+        let replaced: Vec<i64> = or_default(&row, "replaced")?;
+        let enqueued = (1..).zip(ids).zip(tasks).map(|((place, id), task)| {
+            let duplicate = duplicates.binary_search(&place).is_ok();
+            let may_replace = duplicate && task.on_duplicate == OnDuplicate::Replace;
+            Enqueued {
+                id,
+                duplicate,
+                replaced: may_replace && replaced.binary_search(&id).is_ok(),
+            }
         });
         Ok(enqueued.collect())
     }

@@ -17,8 +17,9 @@ $$;
 --
 -- The statements of add_tasks take longer to set up than one task takes to write. So the usual task
 -- is written here, and only a child, a member of a batch or a duplicate is passed on.
-CREATE OR REPLACE FUNCTION turnwise.add_task(task turnwise.new_task, OUT id bigint, OUT duplicate boolean, OUT refused_field text)
-LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION turnwise.add_task(
+    task turnwise.new_task, OUT id bigint, OUT duplicate boolean, OUT replaced bigint[], OUT refused_field text
+) LANGUAGE plpgsql AS $$
 DECLARE
     moment constant timestamptz := turnwise.now();
     priority constant smallint := coalesce(task.priority, 5);
@@ -44,7 +45,7 @@ BEGIN
         duplicate := NOT FOUND;
     END IF;
     IF duplicate OR may_be_refused THEN
-        SELECT added.ids[1], added.duplicates IS NOT NULL, added.refused_field INTO id, duplicate, refused_field
+        SELECT added.ids[1], added.duplicates IS NOT NULL, added.replaced, added.refused_field INTO id, duplicate, replaced, refused_field
         FROM turnwise.add_task_rows(ARRAY[task]) AS added;
         RETURN;
     END IF;

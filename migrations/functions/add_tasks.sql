@@ -1,6 +1,7 @@
 -- Stores validated tasks, given as one array per field. An array may be NULL if no task sets its field.
 --
 -- Returns the tasks' ids in order, and the ascending places, from 1, of those whose unique key was taken.
+-- `replaced` has the ascending ids of the twins that those have rewritten.
 -- If a task's parent is unknown or its batch is not open, it writes nothing, and returns the place of that
 -- task as `refused`, with `parent` or `batch` as `refused_field`.
 --
@@ -11,7 +12,7 @@ CREATE OR REPLACE FUNCTION turnwise.add_tasks(
     deadlines timestamptz[], expiries interval[], unique_keys text[], parents bigint[],
     flows text[] = NULL, ordereds boolean[] = NULL, batches bigint[] = NULL, metadatas text[] = NULL,
     attempt_limits integer[] = NULL, timeouts interval[] = NULL, replaces boolean[] = NULL, unique_fors interval[] = NULL,
-    OUT ids bigint[], OUT duplicates integer[], OUT refused integer, OUT refused_field text
+    OUT ids bigint[], OUT duplicates integer[], OUT replaced bigint[], OUT refused integer, OUT refused_field text
 )
 LANGUAGE plpgsql
 SET enable_seqscan = off
@@ -102,7 +103,7 @@ BEGIN
         WHERE ids[i] = new_ids[i] AND batches[i] IS NOT NULL GROUP BY 1;
     END IF;
     IF duplicates IS NOT NULL AND true = ANY (replaces) THEN
-        PERFORM turnwise.replace_twins(
+        replaced := turnwise.replace_twins(
             ARRAY(SELECT i FROM unnest(duplicates) AS i WHERE replaces[i]),
             ids, payloads, metadatas, available_ats, delays, deadlines, expiries
         );
@@ -112,10 +113,10 @@ $$;
 
 -- The same, for tasks that are given as rows.
 CREATE OR REPLACE FUNCTION turnwise.add_task_rows(
-    tasks turnwise.new_task[], OUT ids bigint[], OUT duplicates integer[], OUT refused integer, OUT refused_field text
+    tasks turnwise.new_task[], OUT ids bigint[], OUT duplicates integer[], OUT replaced bigint[], OUT refused integer, OUT refused_field text
 ) LANGUAGE plpgsql AS $$
 BEGIN
-    SELECT (added).* INTO ids, duplicates, refused, refused_field FROM (
+    SELECT (added).* INTO ids, duplicates, replaced, refused, refused_field FROM (
         SELECT turnwise.add_tasks(
             array_agg(queue), array_agg(type), array_agg(payload), array_agg(priority), array_agg(key),
             array_agg(weight), array_agg(requires), array_agg(available_at), array_agg(delay),

@@ -91,12 +91,14 @@ END
 $$;
 
 -- Gives each of the locked tasks `ids` the payload, the metadata and the times at its last place among `places`.
+-- Returns those that were still live, in order.
 CREATE OR REPLACE FUNCTION turnwise.replace_twins(
     places integer[], ids bigint[], payloads text[], metadatas text[],
     available_ats timestamptz[], delays interval[], deadlines timestamptz[], expiries interval[]
-) RETURNS void LANGUAGE plpgsql AS $$
+) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
     moment constant timestamptz := turnwise.now();
+    replaced_ids bigint[];
 BEGIN
     WITH replaced AS (
         UPDATE turnwise.tasks AS t
@@ -110,12 +112,15 @@ BEGIN
         WHERE t.ctid = old.address
         RETURNING t.id, t.queue, t.priority, t.class_key, t.type, t.requires, t.flow, t.in_line,
                   least(t.available_at, old.available_at) AS available_at
+    ), marked AS (
+        -- From the earlier of its two places, so that no count of its lane is left wrong.
+        INSERT INTO turnwise.markers (queue, priority, class_key, type, requires, flow, available_at, task_id, announce)
+        SELECT queue, priority, class_key, type, requires, flow, min(available_at), min(id),
+               (SELECT notify FROM turnwise.deployment WHERE singleton)
+        FROM replaced WHERE in_line GROUP BY queue, priority, class_key, type, requires, flow
     )
-    -- From the earlier of its two places, so that no count of its lane is left wrong.
-    INSERT INTO turnwise.markers (queue, priority, class_key, type, requires, flow, available_at, task_id, announce)
-    SELECT queue, priority, class_key, type, requires, flow, min(available_at), min(id),
-           (SELECT notify FROM turnwise.deployment WHERE singleton)
-    FROM replaced WHERE in_line GROUP BY queue, priority, class_key, type, requires, flow;
+    SELECT array_agg(id ORDER BY id) INTO replaced_ids FROM replaced;
+    RETURN replaced_ids;
 END
 $$;
 

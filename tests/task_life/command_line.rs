@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::cli::{Cli, ids};
+use crate::support::cli::{Cli, finish, ids};
 
 #[test]
 fn flags_give_the_defaults_and_a_file_has_the_last_word() {
@@ -15,6 +15,13 @@ fn flags_give_the_defaults_and_a_file_has_the_last_word() {
                  --on-duplicate replace --unique-for 1h";
     let enqueued = cli.feed(&format!("enqueue {flags}"), file).items();
     assert_eq!(enqueued[2], json!({"id": 1, "duplicate": true}));
+
+    let twins = "type,unique_key,on_duplicate\nt,w,\nt,w,replace\nt,w,keep";
+    assert_eq!(
+        finish(&mut cli.command("enqueue"), twins).text(),
+        "Enqueued task 4. 1 duplicate replaced the contents of task 4. \
+         Skipped 1 duplicate, whose unique key task 4 holds.\n"
+    );
 
     let fields = ["flow", "ordered", "max_attempts", "timeout", "metadata"];
     let listed = |flow| {
@@ -58,8 +65,12 @@ fn a_task_is_followed_from_its_first_failure_to_its_result() {
         .refused(3, &["lost lease"]);
 
     cli.ok("task redrive 1");
-    cli.feed("release --delay 1ms", cli.run("claim").text())
-        .text();
+    let claimed = cli.run("claim").text();
+    let snoozed = finish(&mut cli.command("release --delay 1ms"), claimed).text();
+    assert!(
+        snoozed.starts_with("Task 1 is snoozed until 2"),
+        "{snoozed}"
+    );
     cli.feed("complete --result -1.50", cli.run("claim --wait 1m").text())
         .text();
     assert_eq!(cli.run("task result 1").text(), "-1.50\n");

@@ -33,7 +33,10 @@ async fn a_waiting_twin_takes_the_payload_the_metadata_and_the_times() {
 
         let second = edit(2).delay(seconds(10)).metadata(json("{}"));
         let enqueued = harness.enqueue_batch(&[second]).await.unwrap()[0];
-        assert_eq!((enqueued.id, enqueued.duplicate), (id, true));
+        assert_eq!(
+            (enqueued.id, enqueued.duplicate, enqueued.replaced),
+            (id, true, true)
+        );
         assert!(harness.take(1).await.is_empty());
         harness.advance(10).await;
         let task = harness.take_one().await;

@@ -49,9 +49,10 @@ pub struct NewTask {
 pub struct Enqueued {
     /// The new task's id or, for a duplicate, that of the task that holds its unique key.
     pub id: i64,
-    /// Whether its unique key was taken, so that nothing was added. Its twin may have been
-    /// [replaced](OnDuplicate::Replace).
+    /// Whether its unique key was taken, so that nothing was added.
     pub duplicate: bool,
+    /// Whether, as a duplicate, it [replaced](OnDuplicate::Replace) the contents of the task `id`.
+    pub replaced: bool,
 }
 
 impl NewTask {

@@ -1,4 +1,4 @@
-SELECT ids, duplicates, refused, refused_field
+SELECT ids, duplicates, replaced, refused, refused_field
 FROM turnwise.add_tasks(
     @queues, @types, @payloads, @priorities, @keys, @weights, @requirements,
     @available_ats, @delays, @deadlines, @expiries, @unique_keys, @parents,
