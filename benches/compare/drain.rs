@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::Value;
 use turnwise::policy::Builtin;
-use turnwise::{KeyChange, Manifest, Payload};
+use turnwise::{KeyChange, Manifest, NewTask, Payload};
 
 use crate::backlog::{self, Backlog, Timed};
 use crate::fixture;
@@ -29,14 +29,26 @@ pub struct Drain {
     /// Bind the governor `metered`, which holds those keys and prices the others
     #[arg(long)]
     governed: bool,
+    /// Make all the tasks members of one batch
+    #[arg(long)]
+    batch: bool,
 }
 
 impl Drain {
     pub async fn run(self, url: &str) -> Result<Value> {
         let Tenants { policy, keys } = self.tenants;
         let producer = setup::fresh(url, policy).await?;
+        let batch = match self.batch {
+            true => Some(producer.open_batch(None).await?.id),
+            false => None,
+        };
         let enqueue = async |numbers: Range<usize>| {
-            let tasks: Vec<_> = numbers.map(|n| fixture::task(n, n % keys)).collect();
+            let task = |n| {
+                batch
+                    .into_iter()
+                    .fold(fixture::task(n, n % keys), NewTask::batch)
+            };
+            let tasks: Vec<_> = numbers.map(task).collect();
             producer.enqueue_all(&tasks).await?;
             Ok(())
         };

@@ -19,6 +19,7 @@ mod producers;
 mod relay;
 mod retries;
 mod scale;
+mod schedules;
 mod server;
 mod setup;
 mod workers;
@@ -60,6 +61,8 @@ enum Command {
     Native(policy::Native),
     /// The scan of a backlog of due retries
     Retries(retries::Retries),
+    /// The ticks of many schedules that are due at once
+    Schedules(schedules::Schedules),
     /// A claim and an idle scan among future tasks, finished tasks and idle tenants
     Crowd(crowd::Crowd),
     /// A claim on a deep backlog and on a shallow one
@@ -132,6 +135,7 @@ async fn measure(command: Command, url: &str) -> Result<Value> {
         Command::Policy(measure) => measure.run(url).await,
         Command::Native(measure) => measure.run().await,
         Command::Retries(measure) => measure.run(url).await,
+        Command::Schedules(measure) => measure.run(url).await,
         Command::Crowd(measure) => measure.run(url).await,
         Command::Scale(measure) => measure.run(url).await,
         Command::Memory(measure) => measure.run(url).await,

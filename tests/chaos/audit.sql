@@ -11,17 +11,22 @@ CREATE TABLE public.audit (
     attempt      integer NOT NULL,
     leased_until timestamptz,
     outcome      text,
-    is_start     boolean NOT NULL
+    is_start     boolean NOT NULL,
+    type         text NOT NULL,
+    flow         text NOT NULL,
+    ordered      boolean NOT NULL,
+    batch        bigint,
+    metadata     text
 );
 
 CREATE FUNCTION public.audit() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     task turnwise.tasks := CASE TG_OP WHEN 'DELETE' THEN OLD ELSE NEW END;
 BEGIN
-    INSERT INTO public.audit (task, queue, key, state, execution, attempt, leased_until, outcome, is_start)
+    INSERT INTO public.audit (task, queue, key, state, execution, attempt, leased_until, outcome, is_start, type, flow, ordered, batch, metadata)
     VALUES (task.id, task.queue, task.class_key, CASE TG_OP WHEN 'DELETE' THEN 'deleted' ELSE task.state::text END,
             task.execution_id, task.attempts, task.lease_expires_at, task.outcome,
-            TG_OP = 'UPDATE' AND NEW.state = 'leased' AND OLD.state <> 'leased');
+            TG_OP = 'UPDATE' AND NEW.state = 'leased' AND OLD.state <> 'leased', task.type, task.flow, task.ordered, task.batch, task.metadata);
     RETURN NULL;
 END $$;
 

@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use turnwise::Timestamp;
 
 use super::history::{Change, Counts, Execution, History, Journal, count};
-use super::run::{CAP, CAPPED};
+use super::run::{CAP, CAPPED, FLOW_CAP, LIMITED_TYPE, TYPE_CAP};
+use super::sequences;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
@@ -16,6 +17,9 @@ pub enum Rule {
     CapsHold,
     EachParkHasOneEvent,
     EveryQueueGoesOn,
+    OrderHolds,
+    EachBatchHasOneThen,
+    EachTickComesOnce,
     NothingElseBreaks,
 }
 
@@ -33,7 +37,21 @@ pub fn check(history: &History, journal: &Journal) -> Verdict {
     }
     replay.check_tasks(history, journal);
     replay.check_replies(journal);
+    sequences::check(history, journal, &mut replay.verdict);
     replay.verdict
+}
+
+/// The caps that a task counts against, each by a name.
+fn caps_on(task: &Change) -> impl Iterator<Item = (String, u32)> + use<> {
+    let Change {
+        queue, key, flow, ..
+    } = task;
+    let caps = [
+        (key == CAPPED).then(|| (format!("key {key}"), CAP)),
+        (!flow.is_empty()).then(|| (format!("flow {queue} {key} {flow}"), FLOW_CAP)),
+        (task.task_type == LIMITED_TYPE).then(|| (format!("type {queue}"), TYPE_CAP)),
+    ];
+    caps.into_iter().flatten()
 }
 
 #[derive(Default)]
@@ -43,12 +61,12 @@ struct Replay<'a> {
     promises: HashSet<(Execution, Timestamp)>,
     endings: HashMap<Execution, &'a str>,
     parks: HashMap<i64, usize>,
-    running_under_cap: u32,
+    running_under_cap: HashMap<String, u32>,
     verdict: Verdict,
 }
 
 impl Verdict {
-    fn require(&mut self, holds: bool, rule: Rule, otherwise: impl FnOnce() -> String) {
+    pub fn require(&mut self, holds: bool, rule: Rule, otherwise: impl FnOnce() -> String) {
         if !holds {
             self.violations.push((rule, otherwise()));
         }
@@ -81,21 +99,22 @@ impl<'a> Replay<'a> {
 
     fn start_lease(&mut self, change: &Change) {
         count(&mut self.verdict.counts, "leases");
-        if change.key != CAPPED {
-            return;
+        for (name, cap) in caps_on(change) {
+            let running = self.running_under_cap.entry(name.clone()).or_default();
+            *running += 1;
+            if *running == cap {
+                count(&mut self.verdict.counts, "starts that filled a cap");
+            }
+            self.verdict.require(*running <= cap, Rule::CapsHold, || {
+                format!("{running} of {name} ran at once after {change:?}")
+            });
         }
-        self.running_under_cap += 1;
-        let running = self.running_under_cap;
-        if running == CAP {
-            count(&mut self.verdict.counts, "starts that filled a cap");
-        }
-        self.verdict.require(running <= CAP, Rule::CapsHold, || {
-            format!("{running} ran at once after {change:?}")
-        });
     }
 
     fn end_lease(&mut self, held: &Change, change: &'a Change) {
-        self.running_under_cap -= u32::from(held.key == CAPPED);
+        for (name, _) in caps_on(held) {
+            *self.running_under_cap.entry(name).or_insert(1) -= 1;
+        }
         let ending = match (change.state.as_str(), change.outcome.as_deref()) {
             ("done", _) => "completed",
             ("cancelled", _) => "cancelled",

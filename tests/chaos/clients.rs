@@ -39,7 +39,16 @@ impl Clients {
 
     pub async fn enqueue(&self, rng: &mut Rng) {
         let queue = any_queue(rng);
-        let tasks: Vec<_> = (0..15).map(|_| any_task(queue, rng)).collect();
+        let mut tasks: Vec<_> = (0..15).map(|_| any_task(queue, rng)).collect();
+        let then = json!({"then": {"type": "then"}});
+        let batch = match self.post("batches", &then, rng).await {
+            Some(Ok(batch)) => batch["id"].as_i64(),
+            _ => None,
+        };
+        self.journal().batches.extend(batch);
+        tasks[..5]
+            .iter_mut()
+            .for_each(|task| task["batch"] = json!(batch));
         let (path, body) = (format!("queues/{queue}/tasks"), json!({"tasks": tasks}));
         if let Some(Ok(reply)) = self.post(&path, &body, rng).await {
             let mut journal = self.journal();
@@ -47,6 +56,13 @@ impl Clients {
                 journal.acknowledged.push(id.as_i64().unwrap());
                 count(&mut journal.counts, "tasks acknowledged");
             }
+        } else {
+            // The enqueue may yet arrive, and a closed batch would refuse it. The run's end closes it.
+            return;
+        }
+        if let Some(batch) = batch {
+            self.post(&format!("batches/{batch}/close"), &json!({}), rng)
+                .await;
         }
     }
 
@@ -186,6 +202,14 @@ fn any_task(queue: &str, rng: &mut Rng) -> Value {
     let mut task = json!({"type": task_type, "fairness_key": key, "priority": rng.u8(4..6)});
     if rng.bool() {
         task["requires"] = json!(["http"]);
+    }
+    if rng.u8(..4) == 0 {
+        task["flow"] = json!(rng.choice(["x", "y", "z"]));
+        // A parked one would hold its flow until the run's end.
+        if task_type == "plain" || task_type == "flaky" {
+            task["ordered"] = json!(rng.bool());
+            return task;
+        }
     }
     match rng.u8(..10) {
         0 => task["delay"] = json!(format!("{}ms", rng.u32(1..1000))),

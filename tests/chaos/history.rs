@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use serde_json::Value;
 use sqlx::Row;
 use turnwise::{Engine, EventKind, Task, Timestamp};
 use uuid::Uuid;
@@ -28,6 +29,8 @@ impl Execution {
 #[derive(Default)]
 pub struct Journal {
     pub acknowledged: Vec<i64>,
+    /// Each was closed before the run ended.
+    pub batches: Vec<i64>,
     /// Leases that claims returned, and those that heartbeats extended, with their promised ends.
     pub granted: Vec<(Execution, Timestamp)>,
     pub extended: Vec<(Execution, Timestamp)>,
@@ -53,7 +56,13 @@ pub fn count(counts: &mut Counts, what: &'static str) {
 pub struct Change {
     pub at: Timestamp,
     pub execution: Execution,
+    pub queue: String,
     pub key: String,
+    pub task_type: String,
+    pub flow: String,
+    pub ordered: bool,
+    pub batch: Option<i64>,
+    pub metadata: Value,
     /// A live state, `done` or `cancelled`; or `deleted`, for a task that left no trace.
     pub state: String,
     pub leased_until: Option<Timestamp>,
@@ -82,7 +91,14 @@ impl History {
                 id: row.get::<Option<_>, _>("execution").unwrap_or_default(),
                 attempt: row.get::<i32, _>("attempt") as u32,
             },
+            queue: row.get("queue"),
             key: row.get("key"),
+            task_type: row.get("type"),
+            flow: row.get("flow"),
+            ordered: row.get("ordered"),
+            batch: row.get("batch"),
+            metadata: serde_json::from_str(row.get::<Option<_>, _>("metadata").unwrap_or("null"))
+                .unwrap(),
             state: row
                 .get::<Option<_>, _>("finished_as")
                 .unwrap_or_else(|| row.get("state")),

@@ -10,6 +10,7 @@ mod faults;
 mod fleet;
 mod history;
 mod run;
+mod sequences;
 
 use std::collections::BTreeMap;
 use std::env;
@@ -47,6 +48,9 @@ async fn the_guarantees_hold_under_faults() {
         "stale reports refused",
         "parks",
         "starts that filled a cap",
+        "ordered tasks begun",
+        "batches",
+        "ticks",
     ] {
         assert!(verdict.counts.contains_key(what), "no {what}");
     }
@@ -72,6 +76,9 @@ async fn the_checker_catches_planted_faults() {
         Rule::CapsHold,
         Rule::EachParkHasOneEvent,
         Rule::EveryQueueGoesOn,
+        Rule::OrderHolds,
+        Rule::EachBatchHasOneThen,
+        Rule::EachTickComesOnce,
     ];
     assert!(example_by_rule.keys().eq(&planted), "{example_by_rule:#?}");
 }

@@ -23,14 +23,27 @@ END $$;
 CREATE TRIGGER reuse_execution BEFORE UPDATE ON turnwise.tasks
 FOR EACH ROW WHEN (NEW.requires <> '{}') EXECUTE FUNCTION public.reuse_execution();
 
+-- Ordered tasks go straight into line, and every `then` and tick is taken for the same one.
+CREATE FUNCTION public.muddle() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NEW.gated := false;
+    NEW.metadata := '{"batch": {"id": 1}, "schedule": {"tick": "2000-01-01T00:00:00Z"}}';
+    INSERT INTO turnwise.markers (queue, priority, class_key, type, requires, flow, available_at, task_id)
+    VALUES (NEW.queue, NEW.priority, NEW.class_key, NEW.type, NEW.requires, NEW.flow, NEW.available_at, NEW.id);
+    RETURN NEW;
+END $$;
+
+CREATE TRIGGER muddle BEFORE INSERT ON turnwise.tasks
+FOR EACH ROW WHEN (NEW.ordered OR NEW.type IN ('then', 'tick')) EXECUTE FUNCTION public.muddle();
+
 -- Each enqueue loses a ready task, and takes a task away from its worker.
 CREATE FUNCTION public.mislay_tasks() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM turnwise.tasks
-    WHERE id = (SELECT id FROM turnwise.tasks WHERE state = 'ready' LIMIT 1 FOR UPDATE SKIP LOCKED);
+    WHERE id = (SELECT id FROM turnwise.tasks WHERE state = 'ready' AND flow = '' AND batch IS NULL LIMIT 1 FOR UPDATE SKIP LOCKED);
     WITH taken AS (
         UPDATE turnwise.tasks SET state = 'ready', lease_expires_at = NULL
-        WHERE id = (SELECT id FROM turnwise.tasks WHERE state = 'leased' LIMIT 1 FOR UPDATE SKIP LOCKED)
+        WHERE id = (SELECT id FROM turnwise.tasks WHERE state = 'leased' AND flow = '' AND type = 'plain' LIMIT 1 FOR UPDATE SKIP LOCKED)
         RETURNING *
     ), marked AS (
         -- Or no claim would find it again, and the run would only stall.

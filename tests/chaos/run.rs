@@ -10,7 +10,9 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use turnwise::policy::Builtin;
-use turnwise::{Engine, KeyChange, NewTask, PolicySource};
+use turnwise::{
+    Engine, KeyChange, LimitChange, Missed, NewSchedule, NewTask, PolicySource, Selection,
+};
 
 use super::checker::{self, Verdict};
 use super::clients::{Clients, any_queue};
@@ -22,6 +24,9 @@ use super::history::History;
 pub const QUEUES: [&str; 2] = ["default", "other"];
 pub const CAPPED: &str = "capped";
 pub const CAP: u32 = 2;
+pub const FLOW_CAP: u32 = 2;
+pub const LIMITED_TYPE: &str = "flaky";
+pub const TYPE_CAP: u32 = 4;
 pub const LEASE: Duration = Duration::from_millis(1500);
 
 const HTTP_WORKERS: usize = 6;
@@ -72,12 +77,29 @@ impl Run {
         };
         run.sql(include_str!("audit.sql")).await;
         run.use_policy(quick_retries()).await;
-        let cap = KeyChange::new(CAPPED).max_running(CAP);
-        run.engine.set_key(&cap).await.unwrap();
+        run.set_limits_and_schedule().await.unwrap();
         let are_up = async |run: &mut Self| run.fleet.addresses.all_known();
         assert!(run.tend_until(are_up).await, "{}", run.fleet.end_of_log());
         run.start_load();
         run
+    }
+
+    async fn set_limits_and_schedule(&self) -> turnwise::Result<()> {
+        let engine = &self.engine;
+        engine
+            .set_key(&KeyChange::new(CAPPED).max_running(CAP))
+            .await?;
+        engine
+            .set_key(&KeyChange::new("*").flow_max_running(Some(FLOW_CAP)))
+            .await?;
+        engine
+            .set_limit(&LimitChange::task_type(LIMITED_TYPE).max_running(TYPE_CAP))
+            .await?;
+        let schedule = NewSchedule::new("each-second", "* * * * * *", NewTask::new("tick"));
+        engine
+            .set_schedule(&schedule.missed(Missed::All))
+            .await
+            .map(drop)
     }
 
     fn start_load(&mut self) {
@@ -92,10 +114,14 @@ impl Run {
             });
         }
         let (clients, stop) = (self.clients.clone(), self.stop_producing.clone());
-        let pool = self.engine.pool().clone();
+        let engine = self.engine.clone();
         self.load.spawn(async move {
             while !stop.is_cancelled() {
-                if unfinished(&pool).await.is_ok_and(|tasks| tasks < BACKLOG) {
+                let _tried_again = free_flows(&engine).await;
+                if unfinished(engine.pool())
+                    .await
+                    .is_ok_and(|tasks| tasks < BACKLOG)
+                {
                     clients.enqueue(&mut rng).await;
                 }
                 sleep(Duration::from_millis(50)).await;
@@ -111,7 +137,15 @@ impl Run {
         let is_exercised = self.tend_until(async |run| woken(run) >= Some(5)).await;
         self.stop_producing.cancel();
         self.load.join_next().await.unwrap().unwrap();
-        let is_empty = async |run: &mut Self| matches!(unfinished(run.engine.pool()).await, Ok(0));
+        patiently(async || self.engine.pause_schedule("each-second").await).await;
+        let batches = self.clients.journal().batches.clone();
+        for batch in batches {
+            patiently(async || self.engine.close_batch(batch).await).await;
+        }
+        let is_empty = async |run: &mut Self| {
+            free_flows(&run.engine).await.is_ok()
+                && matches!(unfinished(run.engine.pool()).await, Ok(0))
+        };
         if !(self.tend_until(is_empty).await && is_exercised) {
             let stall = format!(
                 "the queue stalled; the log says:\n{}",
@@ -213,8 +247,19 @@ pub async fn patiently<T>(call: impl AsyncFn() -> turnwise::Result<T>) -> T {
     }
 }
 
+/// Cancels the parked tasks that hold their flows.
+async fn free_flows(engine: &Engine) -> turnwise::Result<()> {
+    let parked = sqlx::query_scalar("SELECT id FROM turnwise.tasks WHERE parked AND ordered");
+    let ids: Vec<i64> = parked.fetch_all(engine.pool()).await?;
+    if !ids.is_empty() {
+        engine.cancel(&Selection::all().ids(ids)).await?;
+    }
+    Ok(())
+}
+
+/// The tasks that are still to run, and the closed batches that will each add one.
 async fn unfinished(pool: &PgPool) -> sqlx::Result<i64> {
-    sqlx::query_scalar("SELECT count(*) FROM turnwise.tasks WHERE state <> 'parked'")
-        .fetch_one(pool)
-        .await
+    let tasks = "SELECT count(*) + (SELECT count(*) FROM turnwise.unended_batches WHERE closed)
+                 FROM turnwise.tasks WHERE state <> 'parked'";
+    sqlx::query_scalar(tasks).fetch_one(pool).await
 }

@@ -287,39 +287,49 @@ async fn among_many_types_of_one_key() {
 /// Each claim's task is completed, so that the next claim has to let its successor into line.
 #[tokio::test]
 async fn among_ordered_flows() {
-    let cycles = async |policy, count, task: &dyn Fn(usize) -> NewTask| {
+    let claim_cost = async |policy, count, task: &dyn Fn(usize) -> NewTask| {
         let meter = Meter::new(policy).await;
         meter.enqueue(count, task).await;
         meter.harness.advance(2).await;
         meter.run(async |host| host.upkeep().await.unwrap()).await;
-        let (claim, mut cost) = (Claim::default().types(["job"]), 0);
-        for _ in 0..5 {
-            let mut leases = Vec::new();
-            cost += meter
-                .run(async |host| leases.push(host.claim(&claim).await.unwrap()[0].lease()))
-                .await;
-            cost -= meter.run(async |_| {}).await;
-            meter
-                .run(async |host| drop(host.complete_all(&leases).await.unwrap()))
-                .await;
-        }
-        cost / 5
+        let cycles = meter.run(async |host| {
+            for _ in 0..CLAIMS {
+                let task = host.claim(&Claim::default().types(["job"])).await.unwrap();
+                host.complete(task[0].lease()).await.unwrap();
+            }
+        });
+        let cycles = cycles.await;
+
+        // What the completions cost is found from as many of the same kind on another queue.
+        meter
+            .enqueue(CLAIMS, |n| task(n).queue("other").fairness_key(key(n)))
+            .await;
+        let (claim, mut tasks) = (Claim::new("other").max(CLAIMS as u32), Vec::new());
+        meter
+            .run(async |host| tasks = host.claim(&claim).await.unwrap())
+            .await;
+        let completions = meter.run(async |host| {
+            for task in &tasks {
+                host.complete(task.lease()).await.unwrap();
+            }
+        });
+        (cycles - completions.await) / CLAIMS as i64
     };
     for policy in POLICIES {
         let size = crowd(10_000);
-        let plain = cycles(policy, size, &|_| job("a")).await;
-        let many = cycles(policy, 2 * size, &|n| {
+        let plain = claim_cost(policy, 2 * size, &|_| job("a")).await;
+        let many = claim_cost(policy, 2 * size, &|n| {
             job("a").flow(key(n % size)).ordered(true)
         })
         .await;
-        let deep = cycles(policy, 10 * size, &|_| job("a").flow("one").ordered(true)).await;
+        let deep = claim_cost(policy, 10 * size, &|_| job("a").flow("one").ordered(true)).await;
+        let name = policy.name();
         println!(
-            "ordered flows, {}: {many} buffers a claim among many, {deep} in a deep one, against {plain}",
-            policy.name()
+            "ordered flows, {name}: {many} buffers a claim among many, {deep} in a deep one, against {plain}"
         );
         assert!(
             many.max(deep) <= 2 * plain,
-            "{many} and {deep} against {plain}"
+            "{name}: {many} and {deep} against {plain}"
         );
     }
 }

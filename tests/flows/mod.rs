@@ -3,7 +3,9 @@
 mod caps;
 mod limits;
 mod order;
+mod properties;
 mod turns;
+mod webhooks;
 
 use turnwise::policy::Builtin;
 use turnwise::{NewTask, Task};

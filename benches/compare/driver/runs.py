@@ -183,6 +183,14 @@ def governors() -> Iterator[Run]:
         yield replace(plain, name=f"{run.name}-governed", settings=governed)
 
 
+def batches_and_schedules() -> Iterator[Run]:
+    million = BACKLOG | PREFETCHING | {"keys": 10, "tasks": 1_000_000}
+    plain = Run("batch/plain", "drain", million, SMALL_BACKLOG, every_round=True)
+    yield plain
+    yield replace(plain, name="batch/members", settings=million | {"batch": True})
+    yield Run("schedules", "schedules", {}, {"schedules": 100}, far=True)
+
+
 def costs() -> Iterator[Run]:
     few: Settings = {"tasks": 2000, "samples": 5}
     for name, own in SETUPS.items():
@@ -201,6 +209,7 @@ def all_runs() -> list[Run]:
         producers,
         bulk,
         governors,
+        batches_and_schedules,
         other_loads,
         costs,
         endurance,

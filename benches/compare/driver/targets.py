@@ -131,6 +131,10 @@ def costs() -> Iterator[Comparison]:
         plain = f"governor/{profile}"
         kept = to_run(f"{plain}-governed", "drain_per_s", plain)
         yield Comparison(f"{profile}, under a governor", *kept, Target(">=", 0.9))
+    members = to_run("batch/members", "drain_per_s", "batch/plain")
+    yield Comparison("drain of a batch, to plain", *members, Target(">=", 0.9))
+    ticks = within("schedules", "took_s", "minute_s")
+    yield Comparison("due schedules, to a minute", *ticks, Target("<=", 1))
     soak = within("soak", "last_per_s", "first_per_s")
     yield Comparison("soak, last minute to first", *soak, Target(">=", 0.9))
 
