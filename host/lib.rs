@@ -42,6 +42,7 @@ mod health;
 #[cfg(feature = "http")]
 pub mod http;
 mod lifecycle;
+mod locking;
 mod model;
 pub mod own_tables;
 pub mod policy;

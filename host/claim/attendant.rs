@@ -4,8 +4,10 @@
 //! not wait. The next begins as soon as the last has decided. It waits for the queue's lock in
 //! Postgres, and then reads while the last one is flushed and its tasks are sent.
 
+use std::collections::BTreeMap;
 use std::future::ready;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
@@ -14,14 +16,26 @@ use tokio::time::{Instant, timeout_at};
 
 use super::close::Answer;
 use super::dispatch::{Dispatch, Hints, Rest};
-use super::dispatcher::{Dispatcher, LineId, Shared, lock};
-use super::line::{Batch, Line};
+use super::line::{Batch, Line, LineId, Shared};
 use crate::Result;
+use crate::deploy::Deployment;
 use crate::error::lost_task;
+use crate::locking::lock;
 use crate::model::duration::LONGEST;
+use crate::store::Store;
+
+/// What all of a host's attendants work with.
+pub(super) struct Post {
+    pub store: Store,
+    pub deployment: Arc<Deployment>,
+    pub poll_interval: Duration,
+    /// As in [`Dispatch::limit`].
+    pub limit: Duration,
+    pub lines: Mutex<BTreeMap<LineId, Arc<Shared>>>,
+}
 
 pub(super) struct Attendant {
-    dispatcher: Arc<Dispatcher>,
+    post: Arc<Post>,
     shared: Arc<Shared>,
     id: LineId,
     next_poll: Instant,
@@ -39,10 +53,10 @@ struct Lessons {
 }
 
 impl Attendant {
-    pub fn new(dispatcher: Arc<Dispatcher>, shared: Arc<Shared>, id: LineId) -> Self {
+    pub fn new(post: Arc<Post>, shared: Arc<Shared>, id: LineId) -> Self {
         Self {
-            next_poll: Instant::now() + dispatcher.poll_interval,
-            dispatcher,
+            next_poll: Instant::now() + post.poll_interval,
+            post,
             shared,
             id,
             closing: None,
@@ -62,7 +76,7 @@ impl Attendant {
                 }
                 if self.next_poll <= Instant::now() {
                     line.wake();
-                    self.next_poll = Instant::now() + self.dispatcher.poll_interval;
+                    self.next_poll = Instant::now() + self.post.poll_interval;
                 }
                 let batch = line.next_batch();
                 line.dispatching = batch.is_some();
@@ -103,12 +117,12 @@ impl Attendant {
     }
 
     async fn dispatch(&self, batch: &mut Batch, hints: &mut Hints) -> Result<Rest> {
-        let Dispatcher {
+        let Post {
             store,
             deployment,
             limit,
             ..
-        } = &*self.dispatcher;
+        } = &*self.post;
         let claims = batch.claims();
         let may_have_no_choice = hints.quiet && batch.is_idle_and_alike();
         // The application's check has no limit but the stall timeout on each call.
@@ -138,7 +152,7 @@ impl Attendant {
 impl Drop for Attendant {
     fn drop(&mut self) {
         if self.id.1 != 0 {
-            self.dispatcher.forget(&self.id);
+            lock(&self.post.lines).remove(&self.id);
         }
         if !self.has_left {
             // It panicked, or the runtime is stopping. This drops each caller's channel.

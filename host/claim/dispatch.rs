@@ -122,7 +122,7 @@ impl Dispatch<'_> {
             let claims = [claims, &late].concat();
             let with_late = if late.is_empty() { 0 } else { slots(&claims) };
             self.hints.usual_slots = with_late.max(self.hints.usual_slots * 15 / 16);
-            let deciding = self.decide(tx, opened, &opening, &claims, &plan, &policy);
+            let deciding = self.decide(tx, opened, &opening, claims, &plan, &policy);
             let decided = store.within(limit, "a claim", deciding).await?;
             let (store, deployment) = (store.clone(), self.deployment.clone());
             let rest = async move {
@@ -195,7 +195,7 @@ impl Dispatch<'_> {
         mut tx: Tx<'static>,
         opened: Opened,
         opening: &Opening<'_>,
-        claims: &[Arc<Claim>],
+        claims: Vec<Arc<Claim>>,
         plan: &QueuePlan,
         policy: &Guarded,
     ) -> Result<Option<Decided>> {
@@ -219,14 +219,14 @@ impl Dispatch<'_> {
         let careful = self.hints.careful || claims[0].eligibility.is_some();
         let mut view = View::new(&mut tx, &allowance, opening.by_age, careful);
         view.has_overdue = opened.has_overdue && self.hints.overdue_at <= Some(now);
-        view.slots_left = slots(claims);
+        view.slots_left = slots(&claims);
         for (read, pages) in opening.reads.iter().zip(opened.pages) {
             view.add(read.search.filter, pages, &mut allowance);
         }
 
         let (mut granted, mut leases, mut requests) = (Vec::new(), Vec::new(), Vec::new());
         let mut ran_dry: Vec<&Claim> = Vec::new();
-        for claim in claims {
+        for claim in &claims {
             if let Some(earlier) = claim.request_id.as_ref().and_then(|id| recalled.get(id)) {
                 granted.push(Some(earlier.clone()));
                 continue;
@@ -296,7 +296,7 @@ impl Dispatch<'_> {
         Ok(Some(Decided {
             tx,
             closing,
-            claims: claims.to_vec(),
+            claims,
             granted,
             arrivals,
         }))

@@ -1,17 +1,17 @@
 //! Puts each claim in its queue's [`Line`], and sees to it that an [`Attendant`] serves that.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
-use super::attendant::Attendant;
-use super::line::{Attempt, Line, Wishes};
+use super::attendant::{Attendant, Post};
+use super::line::{Attempt, LineId, Shared, Wishes};
 use crate::deploy::Deployment;
 use crate::error::joined;
+use crate::locking::lock;
 use crate::model::{Claim, Settings};
 use crate::store::Store;
 use crate::{Error, Result};
@@ -19,23 +19,10 @@ use crate::{Error, Result};
 /// Anyone may claim from a queue of any name, so the empty lines that are kept for their hints need a bound.
 const KEPT_LINES: usize = 1000;
 
-/// A queue, and a number that is zero for the line which its ordinary claims share.
-pub(super) type LineId = (String, u64);
-
 pub(crate) struct Dispatcher {
-    pub(super) store: Store,
-    pub(super) deployment: Arc<Deployment>,
-    pub(super) poll_interval: Duration,
-    pub(super) limit: Duration,
-    lines: Mutex<BTreeMap<LineId, Arc<Shared>>>,
+    post: Arc<Post>,
     private_lines: AtomicU64,
     listening: AtomicBool,
-}
-
-#[derive(Default)]
-pub(super) struct Shared {
-    pub line: Mutex<Line>,
-    pub changed: Notify,
 }
 
 /// A claim's place in line.
@@ -76,19 +63,21 @@ impl Ticket {
 impl Dispatcher {
     pub fn new(store: Store, deployment: Arc<Deployment>, settings: &Settings) -> Self {
         Self {
-            store,
-            deployment,
-            poll_interval: settings.poll_interval,
-            // A frozen host may hold the lock for all of the deadline.
-            limit: settings.deadline() + Duration::from_secs(5),
-            lines: Mutex::default(),
+            post: Arc::new(Post {
+                store,
+                deployment,
+                poll_interval: settings.poll_interval,
+                // A frozen host may hold the lock for all of the deadline.
+                limit: settings.deadline() + Duration::from_secs(5),
+                lines: Mutex::default(),
+            }),
             private_lines: AtomicU64::new(0),
             listening: AtomicBool::new(false),
         }
     }
 
     /// Puts a claim in line. If it is `patient`, it stays there while there is nothing to take.
-    pub fn submit(self: &Arc<Self>, claim: Arc<Claim>, patient: bool) -> Ticket {
+    pub fn submit(&self, claim: Arc<Claim>, patient: bool) -> Ticket {
         // What one claim's check refuses, another's may accept, and no other should wait for it.
         let number = match claim.eligibility {
             Some(_) => self.private_lines.fetch_add(1, SeqCst) + 1,
@@ -100,7 +89,7 @@ impl Dispatcher {
             ..Wishes::default()
         });
 
-        let mut lines = lock(&self.lines);
+        let mut lines = lock(&self.post.lines);
         if lines.len() >= KEPT_LINES && !lines.contains_key(&id) {
             lines.retain(|_, shared| lock(&shared.line).attended);
         }
@@ -113,7 +102,7 @@ impl Dispatcher {
         shared.changed.notify_one();
         // A task of its own, so that dropping a caller cannot cut a dispatch off around its commit.
         let attendant = is_first
-            .then(|| tokio::spawn(Attendant::new(self.clone(), shared.clone(), id).serve()));
+            .then(|| tokio::spawn(Attendant::new(self.post.clone(), shared.clone(), id).serve()));
         Ticket {
             answer,
             wishes,
@@ -122,19 +111,17 @@ impl Dispatcher {
         }
     }
 
-    pub(super) fn forget(&self, id: &LineId) {
-        lock(&self.lines).remove(id);
-    }
-
     pub fn wake(&self, queue: &str) {
         let range = (queue.to_owned(), 0)..=(queue.to_owned(), u64::MAX);
-        lock(&self.lines)
+        lock(&self.post.lines)
             .range(range)
             .for_each(|(_, shared)| shared.wake());
     }
 
     pub fn wake_all(&self) {
-        lock(&self.lines).values().for_each(|shared| shared.wake());
+        lock(&self.post.lines)
+            .values()
+            .for_each(|shared| shared.wake());
     }
 
     /// Wakes claims for work that this host added, unless the database's notice will.
@@ -154,22 +141,11 @@ impl Dispatcher {
             let line = lock(&shared.line);
             (!line.is_empty() && !line.dispatching).then(|| (queue.clone(), line.arrivals))
         };
-        let seen: Vec<_> = lock(&self.lines).iter().filter_map(idle).collect();
+        let seen: Vec<_> = lock(&self.post.lines).iter().filter_map(idle).collect();
         if !seen.is_empty() {
-            let queues = self.store.queues_with_arrivals(&seen).await?;
+            let queues = self.post.store.queues_with_arrivals(&seen).await?;
             queues.iter().for_each(|queue| self.wake(queue));
         }
         Ok(())
     }
-}
-
-impl Shared {
-    fn wake(&self) {
-        lock(&self.line).wake();
-        self.changed.notify_one();
-    }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

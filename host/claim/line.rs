@@ -5,15 +5,16 @@
 //! waiting claims cost one dispatch.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
 
 use super::close::{Answer, Dispatched};
 use super::dispatch::Hints;
+use crate::locking::lock;
 use crate::model::{Claim, Task};
 use crate::{Error, Result};
 
@@ -21,6 +22,23 @@ use crate::{Error, Result};
 /// Larger claims gain more by overlapping than by merging.
 const MOST_CLAIMS: usize = 256;
 const MOST_SLOTS: usize = 2000;
+
+/// A queue, and a number that is zero for the line which its ordinary claims share.
+pub(super) type LineId = (String, u64);
+
+/// A line, as its claims and its attendant share it.
+#[derive(Default)]
+pub(super) struct Shared {
+    pub line: Mutex<Line>,
+    pub changed: Notify,
+}
+
+impl Shared {
+    pub fn wake(&self) {
+        lock(&self.line).wake();
+        self.changed.notify_one();
+    }
+}
 
 /// A claim's answer.
 #[derive(Debug)]
