@@ -65,6 +65,15 @@ async fn the_checker_catches_planted_faults() {
     run.engine.resume_queue("other").await.unwrap();
     run.engine.clear_key(run::CAPPED, None).await.unwrap();
     run.sql(include_str!("planted.sql")).await;
+    let began = run.engine.now().await.unwrap();
+    let bugs_have_bitten = async |run: &mut Run| {
+        let enough = "SELECT count(*) FILTER (WHERE ordered) >= 40
+                         AND bool_or(requires <> '{}' AND id % 2 = 0 AND attempts > 1)
+                      FROM turnwise.finished WHERE state = 'done' AND enqueued_at > $1";
+        let enough = sqlx::query_scalar(enough).bind(began);
+        matches!(enough.fetch_one(run.engine.pool()).await, Ok(Some(true)))
+    };
+    run.tend_until(bugs_have_bitten).await;
     let verdict = run.finish().await;
 
     let example_by_rule = BTreeMap::from_iter(verdict.violations);

@@ -13,7 +13,8 @@ CREATE TRIGGER forget_leases BEFORE INSERT ON public.audit
 FOR EACH ROW WHEN (NEW.is_start AND NEW.task % 10 = 0) EXECUTE FUNCTION public.drop_row();
 
 -- A task that is claimed again keeps its execution id, so the earlier holder's word still counts.
--- Only the HTTP clients' tasks: `work` relies on ids that differ, and would just fall over.
+-- Only the HTTP clients' tasks: `work` relies on ids that differ, and would just fall over. And only
+-- half of those, since a host hands out no lease whose id it did not choose, and the run needs sleepers to wake.
 CREATE FUNCTION public.reuse_execution() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     NEW.execution_id := coalesce(OLD.execution_id, NEW.execution_id);
@@ -21,7 +22,7 @@ BEGIN
 END $$;
 
 CREATE TRIGGER reuse_execution BEFORE UPDATE ON turnwise.tasks
-FOR EACH ROW WHEN (NEW.requires <> '{}') EXECUTE FUNCTION public.reuse_execution();
+FOR EACH ROW WHEN (NEW.requires <> '{}' AND NEW.id % 2 = 0) EXECUTE FUNCTION public.reuse_execution();
 
 -- Ordered tasks go straight into line, and every `then` and tick is taken for the same one.
 CREATE FUNCTION public.muddle() RETURNS trigger LANGUAGE plpgsql AS $$
