@@ -58,7 +58,15 @@ pub mod worker;
 pub use deploy::Manifest;
 pub use engine::{Engine, EngineBuilder};
 pub use error::{Error, Result};
-pub use model::*;
+pub use model::{
+    AttemptOutcome, AttemptRecord, Batch, BatchState, Binding, BindingAction, Change, Check, Claim,
+    ClassStatus, Completion, DEFAULT_CLASS, DEFAULT_QUEUE, DeploymentSetting, DeploymentSettings,
+    Enqueued, Event, EventKind, Failure, Health, Hold, HostPolicy, Invalid, KeyCase, KeyChange,
+    KeySettings, Lease, LimitChange, LimitSettings, Limits, Missed, NewSchedule, NewTask,
+    OnDuplicate, Outcome, Payload, PolicySlot, PolicySource, QueueStatus, Rate, ScanReport,
+    Schedule, Selection, StallCause, Task, TaskRecord, TaskState, Timestamp, parse_duration,
+    parse_time,
+};
 // For the binary, which is a crate of its own. They are no part of the API.
 #[doc(hidden)]
 pub use model::{fields, text};

@@ -5,8 +5,7 @@ use std::mem;
 use crate::model::flows::FlowCounts;
 use crate::model::rulings::{Rulings, holding, room};
 use crate::model::{Controls, Timestamp, Usage};
-use crate::store::KeyRow;
-use crate::store::flows::FlowRow;
+use crate::store::{FlowRow, KeyRow};
 
 pub(crate) struct Allowance<'a> {
     pub queue: &'a str,

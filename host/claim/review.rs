@@ -7,8 +7,7 @@ use crate::model::Controls;
 use crate::model::backlog::Tiers;
 use crate::model::names::EVERY_KEY;
 use crate::model::rulings::Ruling;
-use crate::store::Tx;
-use crate::store::flows::ChangedKey;
+use crate::store::{ChangedKey, Tx};
 
 /// The keys that one statement reweighs.
 const PAGE: usize = 2000;

@@ -35,7 +35,6 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand};
-use turnwise::Outcome;
 
 use engine::EngineArgs;
 use output::Output;
@@ -80,11 +79,11 @@ enum Command {
     /// Lease tasks, in the order in which to start them
     Claim(claim::ClaimArgs),
     /// Mark claimed tasks done
-    Complete(outcome::EndArgs),
+    Complete(outcome::CompleteArgs),
     /// Report that claimed tasks failed
     Fail(outcome::FailArgs),
     /// Give claimed tasks back, with no attempt spent
-    Release(outcome::LeaseArgs),
+    Release(outcome::ReleaseArgs),
     /// Extend the leases of claimed tasks
     Heartbeat(outcome::HeartbeatArgs),
     /// Settle expired leases, deadlines, retries, batches and schedules, and remove old tasks
@@ -148,7 +147,7 @@ async fn run(command: Command, globals: &Globals) -> Result<()> {
         Command::Claim(args) => claim::run(args, globals).await,
         Command::Complete(args) => outcome::complete(args, globals).await,
         Command::Fail(args) => outcome::fail(args, globals).await,
-        Command::Release(args) => outcome::record(args, Outcome::Release, globals).await,
+        Command::Release(args) => outcome::release(args, globals).await,
         Command::Heartbeat(args) => outcome::heartbeat(args, globals).await,
         Command::Scan(args) => scan::run(args, globals).await,
         Command::Status(args) => status::run(args, globals).await,

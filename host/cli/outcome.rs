@@ -28,7 +28,7 @@ struct Leases {
 }
 
 #[derive(Args)]
-pub struct LeaseArgs {
+pub struct ReleaseArgs {
     #[command(flatten)]
     leases: Leases,
     /// Snooze: make the task ready only after this long
@@ -46,7 +46,7 @@ struct Executions {
 }
 
 #[derive(Args)]
-pub struct EndArgs {
+pub struct CompleteArgs {
     #[command(flatten)]
     end: Executions,
     /// What the work gave, which the task keeps
@@ -84,8 +84,8 @@ pub struct HeartbeatArgs {
     progress: Option<Payload>,
 }
 
-pub async fn record(args: LeaseArgs, outcome: Outcome, globals: &Globals) -> Result<()> {
-    let outcome = args.delay.map_or(outcome, Outcome::Snooze);
+pub async fn release(args: ReleaseArgs, globals: &Globals) -> Result<()> {
+    let outcome = args.delay.map_or(Outcome::Release, Outcome::Snooze);
     record_each(args.leases, outcome, globals).await
 }
 
@@ -106,7 +106,7 @@ async fn record_each(leases: Leases, outcome: Outcome, globals: &Globals) -> Res
     }
 }
 
-pub async fn complete(args: EndArgs, globals: &Globals) -> Result<()> {
+pub async fn complete(args: CompleteArgs, globals: &Globals) -> Result<()> {
     let completion = Completion::new()
         .maybe(args.end.cost.as_deref(), Completion::cost_text)
         .maybe(args.result, Completion::result);

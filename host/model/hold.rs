@@ -59,7 +59,7 @@ pub enum Hold {
     /// It is ordered, and the earlier `task` of its flow has yet to be done or cancelled.
     #[non_exhaustive]
     Order { task: i64 },
-    /// This `task`, which has the same unique key, is still running.
+    /// This `task`, which has the same unique key, has not ended.
     #[non_exhaustive]
     Twin { task: i64 },
     /// Its flow has `running` tasks, and may have `max_running`.
@@ -130,7 +130,7 @@ impl fmt::Display for Hold {
                 out,
                 "it is ordered, and waits for task {task} of its flow to be done or cancelled"
             ),
-            Self::Twin { task } => write!(out, "task {task} has its unique key, and is running"),
+            Self::Twin { task } => write!(out, "task {task} has its unique key, and has not ended"),
             Self::FlowCap {
                 running,
                 max_running,

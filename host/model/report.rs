@@ -5,7 +5,6 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::Timestamp;
-pub use super::hold::Hold;
 
 /// What one pass of the retry scan did with the retries that it visited.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]

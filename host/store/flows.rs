@@ -4,7 +4,6 @@ use serde::Serialize;
 use sqlx::Row;
 use sqlx::postgres::PgRow;
 
-pub(crate) use super::review::ChangedKey;
 use super::rows::or_default;
 use super::{Result, Tx, sql};
 

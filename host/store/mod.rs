@@ -25,21 +25,21 @@
 //! are then written by `ctid`.
 //! A file that is meant for [`Store::begin_unpinned`] begins with `-- Unpinned:` and the reason.
 
-pub(crate) mod attempts;
+mod attempts;
 mod backlog;
 mod batches;
 mod bindings;
 mod books;
-pub(crate) mod changes;
+mod changes;
 mod clock;
 mod connection;
 mod deployment;
 mod diagnosis;
-pub(crate) mod dispatch;
-pub(crate) mod endings;
+mod dispatch;
+mod endings;
 mod enqueue;
 mod events;
-pub(crate) mod flows;
+mod flows;
 mod governors;
 mod keys;
 mod leases;
@@ -88,11 +88,13 @@ pub(crate) use dispatch::{
     ClassChange, Closing, Decisions, FirstPages, FirstRead, KeyHold, LaneMove, NewLease, Opened,
     Opening, RequestLeases, SpentBucket, execution_ids,
 };
+pub(crate) use flows::{FlowRow, FlowTurn};
 pub(crate) use governors::QueueState;
 pub(crate) use keys::LastingSettings;
 pub(crate) use locks::Lock;
 pub(crate) use notices::{Listener, Notice};
 pub(crate) use retries::Retry;
+pub(crate) use review::ChangedKey;
 pub(crate) use schedules::{DueSchedule, ScheduleAdvance};
 pub(crate) use services::{ServiceHealth, ServiceReport};
 #[cfg(feature = "http")]

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use super::classes::{Gap, Listed, Merge, Shortfall, Spot};
 use super::lane::{Lane, Next};
 use crate::model::backlog::ClassId;
-use crate::store::flows::FlowTurn;
+use crate::store::FlowTurn;
 
 /// `settle_classes.sql` keeps the turn before this for the flows that arrive next.
 const FIRST_TURN: i64 = 2;
