@@ -4,6 +4,7 @@ mod batches;
 mod chaos;
 mod cli;
 mod cluster;
+mod console;
 mod docs;
 mod engine;
 mod flows;

@@ -12,6 +12,7 @@
 
 mod apply;
 mod batches;
+pub(crate) mod console;
 mod keys;
 mod limits;
 mod manifest;

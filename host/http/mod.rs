@@ -1,4 +1,4 @@
-//! The HTTP API and the dashboard, as an axum [`Router`] that nests under any prefix.
+//! The HTTP API and the console, as an axum [`Router`] that nests under any prefix.
 //!
 //! ```no_run
 //! # async fn example(engine: turnwise::Engine, token: String) -> turnwise::Result<()> {
@@ -13,7 +13,7 @@
 
 mod access;
 mod cache;
-mod dashboard;
+mod console;
 mod database;
 mod fields;
 mod metrics;
@@ -33,8 +33,8 @@ use futures_util::future::{self, BoxFuture, Shared};
 
 use crate::admin::Request;
 use crate::model::{Invalid, duration};
-use crate::{Engine, Result};
-use access::Access;
+use crate::{Engine, Result, store};
+use access::{Access, Role};
 use cache::OverviewCache;
 use database::Database;
 use metrics::Metrics;
@@ -45,10 +45,13 @@ use problem::Problem;
 /// With no token it admits every caller that addresses it by a loopback name or an
 /// [allowed host](Self::allow_host), other than a page from another origin. Then it must listen on
 /// loopback alone, or sit behind the application's own authentication.
+///
+/// Each role may have several tokens, separated by whitespace, so that one can be rotated.
 #[must_use]
 pub struct Api {
     engine: Engine,
     worker_token: Option<String>,
+    viewer_token: Option<String>,
     admin_token: Option<String>,
     allowed_hosts: Vec<String>,
     limits: RequestLimits,
@@ -75,9 +78,14 @@ struct Server {
 }
 
 impl Server {
-    /// Runs an operator's request.
+    /// Runs an operator's request that only reads.
     async fn send<R: Request>(&self, request: &R) -> Result<R::Reply, Problem> {
         self.database.run(request.run(&self.engine)).await
+    }
+
+    /// Runs an operator's request, and attributes the events that it causes to `role`.
+    async fn send_as<R: Request>(&self, role: Role, request: &R) -> Result<R::Reply, Problem> {
+        store::attributed_to(role, self.send(request)).await
     }
 }
 
@@ -87,6 +95,7 @@ impl Api {
         Self {
             engine,
             worker_token: None,
+            viewer_token: None,
             admin_token: None,
             allowed_hosts: Vec::new(),
             limits: RequestLimits {
@@ -105,7 +114,13 @@ impl Api {
         self
     }
 
-    /// The bearer token that may also change keys and see the dashboard.
+    /// The bearer token that may read whatever an admin may, and change nothing.
+    pub fn viewer_token(mut self, token: impl Into<String>) -> Self {
+        self.viewer_token = Some(token.into());
+        self
+    }
+
+    /// The bearer token that may do anything.
     pub fn admin_token(mut self, token: impl Into<String>) -> Self {
         self.admin_token = Some(token.into());
         self
@@ -156,8 +171,13 @@ impl Api {
         Invalid::check_range("max_request_tasks", 1..=1_000_000, limits.tasks)?;
         duration::check("max_wait", limits.wait, Duration::ZERO)?;
         duration::check_positive("request_timeout", limits.timeout)?;
+        let tokens = [
+            (Role::Admin, self.admin_token),
+            (Role::Viewer, self.viewer_token),
+            (Role::Worker, self.worker_token),
+        ];
         let server = Server {
-            access: Access::new(self.worker_token, self.admin_token, self.allowed_hosts)?,
+            access: Access::new(&tokens, self.allowed_hosts)?,
             database: Database::new(self.engine.clone(), limits.timeout),
             engine: self.engine,
             limits,

@@ -23,7 +23,7 @@ pub(super) struct Problem {
     /// Always `about:blank`: `code` tells the kinds apart.
     r#type: &'static str,
     /// The name of the status.
-    title: &'static str,
+    pub title: &'static str,
     /// The HTTP status.
     pub status: u16,
     /// What kind of problem it is, in a word that never changes. Later releases may add more.
@@ -36,10 +36,10 @@ pub(super) struct Problem {
     #[schema(example = "lease_lost")]
     pub code: &'static str,
     /// The cause, and the limit if one was passed. Its words may change.
-    detail: Box<str>,
+    pub detail: Box<str>,
     /// The field that was refused.
     #[serde(skip_serializing_if = "Option::is_none")]
-    field: Option<Box<str>>,
+    pub field: Option<Box<str>>,
     /// The place in the batch of the item that was refused, from 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     index: Option<usize>,
@@ -47,7 +47,7 @@ pub(super) struct Problem {
     #[serde(skip_serializing_if = "Option::is_none")]
     state: Option<TaskState>,
     #[serde(skip)]
-    challenge: Option<&'static str>,
+    pub challenge: Option<&'static str>,
 }
 
 /// What the server refuses by itself. An error of the engine brings its own [code](Error::code).

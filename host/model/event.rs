@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::Timestamp;
+use super::{Role, Timestamp};
 
 /// Something that happened to a task, a policy or a setting.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,6 +20,9 @@ pub struct Event {
     pub queue: Option<String>,
     /// The error, the reason for parking, or the policy or setting concerned.
     pub reason: Option<String>,
+    /// The role of the HTTP request that caused it. None for what a task's own life or a background
+    /// service caused, and for a change that was made with the database's own credentials.
+    pub role: Option<Role>,
     /// When it happened.
     #[cfg_attr(feature = "http", schema(value_type = String, format = DateTime))]
     pub at: Timestamp,

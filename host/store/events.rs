@@ -31,6 +31,7 @@ impl Tx<'_> {
                 execution_id: row.try_get("execution_id")?,
                 queue: row.try_get("queue")?,
                 reason: row.try_get("reason")?,
+                role: variant(row, "role")?,
                 at: row.try_get("at")?,
             })
         })

@@ -26,6 +26,7 @@
 //! A file that is meant for [`Store::begin_unpinned`] begins with `-- Unpinned:` and the reason.
 
 mod attempts;
+mod attribution;
 mod backlog;
 mod batches;
 mod bindings;
@@ -33,6 +34,8 @@ mod books;
 mod changes;
 mod clock;
 mod connection;
+#[cfg(feature = "http")]
+pub(crate) mod console;
 mod deployment;
 mod diagnosis;
 mod dispatch;
@@ -77,6 +80,8 @@ use std::time::Duration;
 
 use sqlx::{AssertSqlSafe, PgPool};
 
+#[cfg(feature = "http")]
+pub(crate) use attribution::attributed_to;
 pub(crate) use backlog::{
     Address, Appetite, ClassRow, KeyRow, LaneRow, LineRow, Page, Queued, Search, StoredClass,
     Stretch,

@@ -8,7 +8,7 @@ use sqlx::{Acquire, PgConnection, Postgres, Transaction};
 
 use super::query::SqlxQuery;
 use super::script::Inline;
-use super::{Connection, Lock, Result, Statement, Store};
+use super::{Connection, Lock, Result, Statement, Store, attribution};
 
 /// Leaves the planner only index scans and nested loops, whatever the statistics say.
 const PINNED_PLANS: &str = "SET LOCAL plan_cache_mode = force_generic_plan; \
@@ -99,7 +99,7 @@ impl Store {
     }
 
     pub(super) async fn begin_with(&self, settings: &str) -> Result<Tx<'static>> {
-        let statements = format!("{}; {settings}", self.0.begin);
+        let statements = format!("{}; {settings}{}", self.0.begin, attribution::statement());
         Ok(Tx {
             store: self.clone(),
             inner: Inner::Own(self.acquire_and_begin(&statements).await?),

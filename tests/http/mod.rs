@@ -4,7 +4,6 @@ mod access;
 mod batches;
 mod codes;
 mod connections;
-mod dashboard;
 mod failover;
 mod health;
 mod limits;
@@ -35,13 +34,13 @@ use turnwise::http::Api;
 use crate::support::cli::{Running, turnwise};
 
 #[derive(Clone)]
-struct Client {
-    url: String,
+pub struct Client {
+    pub url: String,
     http: reqwest::Client,
 }
 
 impl Client {
-    fn new(url: String) -> Self {
+    pub fn new(url: String) -> Self {
         Self {
             url,
             http: reqwest::Client::builder().no_proxy().build().unwrap(),
@@ -49,12 +48,12 @@ impl Client {
     }
 
     /// Serves the API with its defaults until the test ends.
-    fn of(engine: &Engine) -> Self {
+    pub fn of(engine: &Engine) -> Self {
         Self::serving(Api::new(engine.clone()))
     }
 
     /// It is nested under a prefix with a parameter of its own, so every test covers that too.
-    fn serving(api: Api) -> Self {
+    pub fn serving(api: Api) -> Self {
         let app = Router::new().nest("/sites/{site}", api.router().unwrap());
         let socket = TcpSocket::new_v4().unwrap();
         socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
@@ -63,15 +62,15 @@ impl Client {
         Self::new(url)
     }
 
-    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.http.request(method, format!("{}{path}", self.url))
     }
 
-    async fn get(&self, path: &str) -> Reply {
+    pub async fn get(&self, path: &str) -> Reply {
         send(self.request(Method::GET, path)).await
     }
 
-    async fn post(&self, path: &str, body: Value) -> Reply {
+    pub async fn post(&self, path: &str, body: Value) -> Reply {
         self.post_bytes(path, body.to_string()).await
     }
 
@@ -118,13 +117,13 @@ const CLAIMS: &str = "/v1/queues/default/claims";
 const TASKS: &str = "/v1/queues/default/tasks";
 
 #[derive(Debug)]
-struct Reply {
-    status: u16,
-    headers: HeaderMap,
-    text: String,
+pub struct Reply {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub text: String,
 }
 
-async fn send(request: RequestBuilder) -> Reply {
+pub async fn send(request: RequestBuilder) -> Reply {
     let response = request.send().await.unwrap();
     Reply {
         status: response.status().as_u16(),
@@ -135,14 +134,14 @@ async fn send(request: RequestBuilder) -> Reply {
 
 impl Reply {
     #[track_caller]
-    fn ok(&self) -> Value {
+    pub fn ok(&self) -> Value {
         assert_eq!(self.status, 200, "{}", self.text);
         serde_json::from_str(&self.text).unwrap()
     }
 
     /// Asserts a problem with this status, whose detail says `phrase`.
     #[track_caller]
-    fn problem(&self, status: u16, phrase: &str) -> Value {
+    pub fn problem(&self, status: u16, phrase: &str) -> Value {
         assert_eq!(self.status, status, "{}", self.text);
         assert_eq!(self.headers[CONTENT_TYPE], "application/problem+json");
         let problem: Value = serde_json::from_str(&self.text).unwrap();
@@ -156,25 +155,25 @@ impl Reply {
 }
 
 /// `turnwise serve` on a free port, with no database yet.
-fn serve_command() -> Command {
+pub fn serve_command() -> Command {
     let mut command = turnwise();
     command.args(["serve", "--json", "--listen", "127.0.0.1:0"]);
     command
 }
 
 /// The real binary, killed when dropped.
-struct Served {
+pub struct Served {
     process: Running,
-    client: Client,
+    pub client: Client,
     announcement: Value,
 }
 
 impl Served {
-    fn start(command: &mut Command) -> Self {
+    pub fn start(command: &mut Command) -> Self {
         Self::once_listening(Running::start(command))
     }
 
-    fn on(database_url: &str, schema: &str) -> Self {
+    pub fn on(database_url: &str, schema: &str) -> Self {
         Self::start(serve_command().args(["--database-url", database_url, "--schema", schema]))
     }
 

@@ -57,7 +57,15 @@ pub struct ServeArgs {
         value_name = "TOKEN"
     )]
     worker_token: Option<String>,
-    /// The bearer token that may also change keys and see the dashboard
+    /// The bearer token that may read whatever an admin may, and change nothing
+    #[arg(
+        long,
+        env = "TURNWISE_VIEWER_TOKEN",
+        hide_env_values = true,
+        value_name = "TOKEN"
+    )]
+    viewer_token: Option<String>,
+    /// The bearer token that may do anything. Each role may have several, separated by spaces
     #[arg(
         long,
         env = "TURNWISE_ADMIN_TOKEN",
@@ -105,7 +113,8 @@ pub struct ServeArgs {
 }
 
 pub async fn run(args: ServeArgs, globals: &Globals) -> Result<()> {
-    let has_token = args.worker_token.is_some() || args.admin_token.is_some();
+    let tokens = [&args.worker_token, &args.viewer_token, &args.admin_token];
+    let has_token = tokens.iter().any(|token| token.is_some());
     let address = listen::resolve(&args.listen, has_token).await?;
     if !args.dev && globals.engine.url().is_none() {
         return Err(bad_input(
@@ -169,6 +178,7 @@ impl ServeArgs {
             .iter()
             .fold(Api::new(engine.clone()), Api::allow_host);
         api.maybe(self.worker_token.as_ref(), Api::worker_token)
+            .maybe(self.viewer_token.as_ref(), Api::viewer_token)
             .maybe(self.admin_token.as_ref(), Api::admin_token)
             .maybe(self.max_request_bytes, Api::max_request_bytes)
             .maybe(self.max_request_tasks, Api::max_request_tasks)

@@ -27,7 +27,7 @@ use utoipa_axum::routes;
 
 use super::access::Audience;
 use super::problem::{Cause, Problem};
-use super::{Server, openapi, request};
+use super::{Server, console, openapi, request};
 
 type Shared = State<Arc<Server>>;
 type Reply<T> = Result<Json<T>, Problem>;
@@ -95,22 +95,30 @@ pub(super) fn router<S>(server: Arc<Server>) -> Router<S> {
     let (api, operations) = api.split_for_parts();
     let document = Arc::new(openapi::with_problems(operations));
     let openapi = get(service::openapi).layer(Extension(document));
-    let dashboard = get(service::dashboard);
     api.route("/openapi.json", openapi.route_layer(only(Audience::Anyone)))
-        .route("/", dashboard.route_layer(only(Audience::AdminsInBrowsers)))
+        .merge(console::routes().route_layer(only(Audience::AdminsInBrowsers)))
         .method_not_allowed_fallback(wrong_method)
         .fallback(no_route)
         .layer(from_fn_with_state(server.clone(), observe))
         .with_state(server)
 }
 
+/// Puts the caller's `Role` in the request's extensions, or refuses it.
 async fn admit(
     State((server, audience)): State<(Arc<Server>, Audience)>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Response {
-    match server.access.check(&request, audience) {
-        Ok(()) => next.run(request).await,
+    match server.access.admit(&request, audience) {
+        Ok(role) => {
+            if let Some(role) = role {
+                request.extensions_mut().insert(role);
+            }
+            next.run(request).await
+        }
+        Err(problem) if audience == Audience::AdminsInBrowsers => {
+            refuse(request, console::refusal(problem))
+        }
         Err(problem) => refuse(request, problem),
     }
 }
@@ -147,7 +155,7 @@ async fn no_route(request: Request) -> Response {
     refuse(request, Problem::new(Cause::NoRoute, detail))
 }
 
-fn refuse(request: Request, problem: Problem) -> Response {
+fn refuse(request: Request, refusal: impl IntoResponse) -> Response {
     request::discard(request.into_body().into_data_stream());
-    problem.into_response()
+    refusal.into_response()
 }

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use axum::extract::{OriginalUri, State};
-use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
-use axum::response::{Html, IntoResponse};
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa::openapi::{OpenApi, Server};
 
 use super::{Reply, Shared};
+use crate::http::metrics;
 use crate::http::problem::{Cause, Problem};
-use crate::http::{dashboard, metrics};
 use crate::model::Health;
 
 #[derive(Serialize, ToSchema)]
@@ -80,15 +80,4 @@ pub(super) async fn openapi(
     let mut document = OpenApi::clone(&document);
     document.servers = (!prefix.is_empty()).then(|| vec![Server::new(prefix)]);
     Json(document)
-}
-
-pub(super) async fn dashboard(State(server): Shared) -> Result<impl IntoResponse, Problem> {
-    let (overview, engine) = (&server.overview, &server.engine);
-    let both = async { tokio::try_join!(overview.counts(engine), overview.history(engine)) };
-    let (counts, history) = server.database.run(both).await?;
-    let page = dashboard::page(engine.schema(), &counts, &history);
-    Ok((
-        [(CONTENT_SECURITY_POLICY, dashboard::POLICY.as_str())],
-        Html(page),
-    ))
 }

@@ -8,7 +8,7 @@ WITH oldest AS (
     WHERE ctid = ANY (ARRAY(SELECT address FROM oldest WHERE earlier_events < @limit))
     RETURNING *
 )
-INSERT INTO turnwise.events (at, task_id, execution_id, kind, queue, reason)
-SELECT at, each.task_id, each.execution_id, kind, queue, reason
+INSERT INTO turnwise.events (at, task_id, execution_id, kind, queue, reason, role)
+SELECT at, each.task_id, each.execution_id, kind, queue, reason, role
 FROM (SELECT * FROM committed ORDER BY place OFFSET 0) AS c
 CROSS JOIN LATERAL unnest(coalesce(task_ids, ARRAY[c.task_id]), coalesce(execution_ids, ARRAY[c.execution_id])) AS each (task_id, execution_id)

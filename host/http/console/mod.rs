@@ -3,12 +3,19 @@
 mod chart;
 mod table;
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
+use axum::Router;
+use axum::extract::State;
+use axum::http::header::CONTENT_SECURITY_POLICY;
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::get;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
+use super::Server;
+use super::problem::Problem;
 use crate::admin::overview::{Counts, History};
 use crate::model::text::shorten;
 use crate::{Binding, BindingAction, ClassStatus, QueueStatus, Task};
@@ -21,14 +28,32 @@ const SHOWN_ROWS: usize = 25;
 const SHOWN_CHARACTERS: usize = 300;
 
 /// The content security policy: the page's own style, and nothing else.
-pub(super) static POLICY: LazyLock<String> = LazyLock::new(|| {
+static POLICY: LazyLock<String> = LazyLock::new(|| {
     format!(
         "default-src 'none'; style-src 'sha256-{}'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
         BASE64_STANDARD.encode(Sha256::digest(STYLE))
     )
 });
 
-pub(super) fn page(schema: &str, counts: &Counts, history: &History) -> String {
+/// The pages. Whoever reaches one has been admitted, and has a `Role` in the request's extensions.
+pub(super) fn routes() -> Router<Arc<Server>> {
+    Router::new().route("/", get(overview))
+}
+
+/// What a caller that is not admitted sees.
+pub(super) fn refusal(problem: Problem) -> Response {
+    problem.into_response()
+}
+
+async fn overview(State(server): State<Arc<Server>>) -> Result<impl IntoResponse, Problem> {
+    let (overview, engine) = (&server.overview, &server.engine);
+    let both = async { tokio::try_join!(overview.counts(engine), overview.history(engine)) };
+    let (counts, history) = server.database.run(both).await?;
+    let page = page(engine.schema(), &counts, &history);
+    Ok(([(CONTENT_SECURITY_POLICY, POLICY.as_str())], Html(page)))
+}
+
+fn page(schema: &str, counts: &Counts, history: &History) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {

@@ -4,7 +4,7 @@ use tokio::process::Command;
 use turnwise::http::Api;
 use turnwise::{Failure, NewTask};
 
-use super::Client;
+use crate::http::Client;
 use crate::support::harness::{Harness, job};
 
 /// The document once it has loaded, and the browser's log.

@@ -1,0 +1,1 @@
+//! What the console's pages ask for, beside what the API does.

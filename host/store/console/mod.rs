@@ -1,0 +1,1 @@
+//! What the console reads, beside what the API does.

@@ -1,0 +1,5 @@
+-- An event says with which role it was caused. A transaction that acts for one sets `turnwise_request.role`,
+-- so no statement that writes an event has to pass it on.
+ALTER TABLE turnwise.unpublished_events ADD COLUMN role text;
+ALTER TABLE turnwise.unpublished_events ALTER role SET DEFAULT nullif(current_setting('turnwise_request.role', true), '');
+ALTER TABLE turnwise.events ADD COLUMN role text;
