@@ -133,6 +133,12 @@ need_python_tool() {
     export PATH=$venv/bin:$PATH
 }
 
+# Lets the `python3` on PATH import clients/python.
+need_python_client() {
+    need_python_tool httpx
+    export PYTHONPATH=$PWD/clients/python/src
+}
+
 need_semver_checks() {
     local version=0.51.0
     local root=$TOOLS/cargo-semver-checks-$version
