@@ -17,6 +17,7 @@ CLIENTS = Path(__file__).parent.parent
 SUBJECTS = {
     "python-plain": [sys.executable, CLIENTS / "python/tests/subjects/plain.py"],
     "python-asyncio": [sys.executable, CLIENTS / "python/tests/subjects/coroutines.py"],
+    "php": ["php", CLIENTS / "php/tests/subject.php"],
 }
 
 

@@ -102,8 +102,31 @@ need_python() {
 }
 
 need_php() {
-    have php && php -r 'exit(extension_loaded("pdo_pgsql") ? 0 : 1);' && return
-    install_package "PHP with its Postgres driver" php php-cli php-pgsql
+    if ! { have php && php -r 'exit(extension_loaded("pdo_pgsql") && extension_loaded("curl") ? 0 : 1);'; }; then
+        install_package "PHP with curl and its Postgres driver" php php-cli php-pgsql php-curl
+    fi
+    need_php_library GuzzleHttp php-guzzlehttp-guzzle
+}
+
+# need_php_library FOLDER APT_NAME: a library on PHP's include path, as Debian packages it.
+need_php_library() {
+    php -r "exit(stream_resolve_include_path('$1/autoload.php') ? 0 : 1);" && return
+    can_use_apt || die "$1/autoload.php is not on PHP's include path; Debian has it in $2"
+    say "$1 is missing: installing $2 with apt"
+    apt_install "$2"
+}
+
+need_laravel() {
+    need_php
+    need_php_library Illuminate php-laravel-framework
+}
+
+need_composer() {
+    have composer || install_package Composer composer composer
+}
+
+need_phpcs() {
+    have phpcs || install_package PHP_CodeSniffer php-code-sniffer php-codesniffer
 }
 
 need_pgbouncer() {
