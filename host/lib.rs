@@ -63,7 +63,7 @@ pub use model::{
     ClassStatus, Completion, DEFAULT_CLASS, DEFAULT_QUEUE, DeploymentSetting, DeploymentSettings,
     Enqueued, Event, EventKind, Failure, Health, Hold, HostPolicy, Invalid, KeyCase, KeyChange,
     KeySettings, Lease, LimitChange, LimitSettings, Limits, Missed, NewSchedule, NewTask,
-    OnDuplicate, Outcome, Payload, PolicySlot, PolicySource, QueueStatus, Rate, ScanReport,
+    OnDuplicate, Outcome, Payload, PolicySlot, PolicySource, QueueStatus, Rate, Role, ScanReport,
     Schedule, Selection, StallCause, Task, TaskRecord, TaskState, Timestamp, parse_duration,
     parse_time,
 };

@@ -11,12 +11,13 @@ use crate::policy::PolicyError;
 use crate::{Engine, Error, Manifest, Result};
 
 /// Sets policies, keys, limits, schedules and settings from one file, all or none.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Apply {
-    /// The text of a [`ManifestFile`].
+    /// The text of an apply file, which is TOML.
+    #[schema(example = "[keys.acme]\nweight = 4")]
     pub file: String,
-    /// Each component that is not built in, under the `policy` that names it in the file.
+    /// Each component that is not built in or stored, under the `policy` that names it in the file.
     pub components: BTreeMap<String, Upload>,
     /// Also removes the policies, key settings, limits and schedules that the file leaves out.
     pub prune: bool,
@@ -24,8 +25,8 @@ pub struct Apply {
     pub dry_run: bool,
 }
 
-/// What [`Apply`] changed, or would change.
-#[derive(Debug, Serialize, Deserialize)]
+/// What the file changed, or would change.
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Applied {
     /// Policies, keys, limits, schedules and settings, in that order.
     pub changes: Vec<Change>,
@@ -67,10 +68,11 @@ impl Apply {
         engine: &Engine,
     ) -> Result<PolicySource> {
         let upload = self.components.get(&entry.policy);
-        let source = policies::source(&entry.policy, upload, entry.queue.clone(), &entry.config)?;
+        let source = policies::source(&entry.policy, upload, engine).await?;
         let source = PolicySource {
+            queue: entry.queue.clone(),
             max_stall: entry.max_stall,
-            ..source
+            ..source.config(entry.config.as_json())
         };
         if engine.deployment().slot_of(&source, manifest).await? != entry.slot {
             let problem = format!("{} is not a {} policy", source.name, entry.slot);

@@ -100,19 +100,21 @@ impl Request for ClearKey {
 }
 
 /// Lists the keys that have controls.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, utoipa::IntoParams)]
 #[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
 pub struct ListKeys {
     /// Only what bears on this queue.
     pub queue: Option<String>,
     /// The `after` of the previous reply.
     pub after: Option<String>,
     /// The most keys to return. Default: 100.
+    #[param(minimum = 1, maximum = 1000)]
     pub limit: Option<u32>,
 }
 
 /// A page of keys.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct KeyPage {
     /// By queue and key, starting with those that are set for every queue.
     pub keys: Vec<KeySettings>,
@@ -149,7 +151,7 @@ fn cursor(last: &KeySettings) -> String {
 }
 
 /// Stops the claims on a queue, or lets them go on. The reply repeats it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PauseQueue {
     /// The queue.

@@ -13,6 +13,7 @@
 mod apply;
 mod batches;
 pub(crate) mod console;
+mod events;
 mod keys;
 mod limits;
 mod manifest;
@@ -28,12 +29,13 @@ mod wire;
 
 pub use apply::{Applied, Apply};
 pub use batches::{BatchPage, CancelBatch, CloseBatch, ListBatches, OpenBatch, ShowBatch};
+pub use events::{Events, ListEvents};
 pub use keys::{ClearKey, ClearedKey, KeyPage, ListKeys, PauseQueue, SetKey};
 pub use limits::{ClearLimit, ClearedLimit, LimitPage, ListLimits, SetLimit};
 pub use manifest::{ManifestFile, PolicyEntry};
 pub use policies::{
-    HistoryPage, ListPolicies, Policies, PolicyHistory, RollBackPolicy, UnbindPolicy, Upload,
-    UsePolicy,
+    HistoryPage, ListPolicies, Policies, PolicyHistory, RollBackPolicy, StoreComponent,
+    StoredComponent, UnbindPolicy, Upload, UsePolicy,
 };
 pub use schedules::{
     DeleteSchedule, DeletedSchedule, ListSchedules, PauseSchedule, SchedulePage, SetSchedule,
@@ -42,11 +44,12 @@ pub use schedules::{
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use settings::{ListSettings, SetSetting, SettingStatus, Settings};
-pub use status::{
-    Diagnosis, Doctor, Events, Fairness, Finding, ListClasses, ListEvents, ListQueues, Queues,
-};
+pub use status::{Diagnosis, Doctor, Fairness, Finding, ListClasses, ListQueues, Queues};
 pub use task_changes::{CancelTasks, ChangedTasks, RedriveTasks, TaskChange};
-pub use tasks::{ExplainTask, Explanation, ListTasks, ShowTask, TaskPage};
+pub use tasks::{
+    Attempts, AwaitTask, ExplainTask, Explanation, ListAttempts, ListTasks, ShowTask, TaskPage,
+};
+pub use wire::Order;
 
 use crate::model::Invalid;
 use crate::{Engine, Result};

@@ -1,20 +1,22 @@
-//! Binding policies, taking them back, and their history.
+//! Storing and binding policies, taking them back, and their history.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::wire::base64_text;
 use super::{Paged, Request, last_of_full, page_size};
 use crate::model::{Binding, HostPolicy, Invalid, Payload, PolicySlot, PolicySource};
 use crate::policy::Builtin;
 use crate::{Engine, Result};
 
 /// Binds a policy on every host.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct UsePolicy {
-    /// A built-in's name, unless `component` is given.
+    /// A built-in's name or a stored component's digest, unless `component` is given.
+    #[schema(example = "fair-share")]
     pub policy: String,
     /// The operator's own component.
     pub component: Option<Upload>,
@@ -22,6 +24,7 @@ pub struct UsePolicy {
     pub queue: Option<String>,
     /// Default: `{}`.
     #[serde(default = "empty_config")]
+    #[schema(value_type = Value)]
     pub config: Payload,
     /// For how many seconds it may keep a key from starting. Default: the deployment's `max_stall`.
     pub max_stall_s: Option<u64>,
@@ -31,13 +34,14 @@ pub struct UsePolicy {
 }
 
 /// A component that comes with a request. Whoever runs a request never opens a path in it.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Upload {
     /// What operators see it as.
     pub name: String,
     /// Its bytes; base64 in JSON.
     #[serde(with = "base64_text")]
+    #[schema(value_type = String, format = Byte)]
     pub wasm: Arc<[u8]>,
 }
 
@@ -45,14 +49,14 @@ impl Request for UsePolicy {
     type Reply = Binding;
 
     async fn run(&self, engine: &Engine) -> Result<Binding> {
-        let upload = self.component.as_ref();
-        let source = source(&self.policy, upload, self.queue.clone(), &self.config)?;
+        let source = source(&self.policy, self.component.as_ref(), engine).await?;
         let max_stall = self.max_stall_s.map(Duration::from_secs);
         engine
             .use_policy(PolicySource {
+                queue: self.queue.clone(),
                 max_stall,
                 checked: !self.no_check,
-                ..source
+                ..source.config(self.config.as_json())
             })
             .await
     }
@@ -62,46 +66,61 @@ pub(super) fn empty_config() -> Payload {
     Payload::from_json("{}").unwrap_or_default()
 }
 
-/// The uploaded component, or else the built-in that `policy` names.
-pub(super) fn source(
+/// The component that came with the request, or else the built-in or the stored one that `policy` names.
+pub(super) async fn source(
     policy: &str,
     upload: Option<&Upload>,
-    queue: Option<String>,
-    config: &Payload,
-) -> Result<PolicySource, Invalid> {
-    let source = match (upload, Builtin::from_name(policy)) {
-        (Some(upload), _) => PolicySource::new(&upload.name, upload.wasm.clone()),
-        (None, Some(builtin)) => builtin.into(),
-        (None, None) => {
-            let names: Vec<_> = Builtin::ALL.iter().map(|builtin| builtin.name()).collect();
-            let allowed = format_args!("a component, or one of {}", names.join(", "));
-            return Err(Invalid::expected("policy", allowed, policy));
-        }
-    };
-    Ok(PolicySource {
-        queue,
-        ..source.config(config.as_json())
+    engine: &Engine,
+) -> Result<PolicySource> {
+    if let Some(upload) = upload {
+        return Ok(PolicySource::new(&upload.name, upload.wasm.clone()));
+    }
+    if let Some(builtin) = Builtin::from_name(policy) {
+        return Ok(builtin.into());
+    }
+    engine.deployment().uploaded(policy).await?.ok_or_else(|| {
+        let names: Vec<_> = Builtin::ALL.iter().map(|builtin| builtin.name()).collect();
+        let names = names.join(", ");
+        let allowed = format_args!("a stored component's digest, or one of {names}");
+        Invalid::expected("policy", allowed, policy).into()
     })
 }
 
-mod base64_text {
-    use std::sync::Arc;
+/// Stores a component, so that it can be bound by its digest.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StoreComponent {
+    /// What operators will see it as.
+    pub name: Option<String>,
+    /// Its bytes; base64 in JSON.
+    #[serde(with = "base64_text")]
+    pub wasm: Arc<[u8]>,
+}
 
-    use base64::prelude::{BASE64_STANDARD, Engine as _};
-    use serde::{Deserialize, Deserializer, Serializer, de};
+/// A component that can be bound.
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct StoredComponent {
+    /// What to give as `policy`.
+    pub digest: String,
+    /// `ordering`, `sharing`, `retry` or `governing`.
+    pub interface: String,
+}
 
-    pub fn serialize<S: Serializer>(bytes: &[u8], out: S) -> Result<S::Ok, S::Error> {
-        out.serialize_str(&BASE64_STANDARD.encode(bytes))
-    }
+impl Request for StoreComponent {
+    type Reply = StoredComponent;
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(field: D) -> Result<Arc<[u8]>, D::Error> {
-        let bytes = BASE64_STANDARD.decode(String::deserialize(field)?);
-        bytes.map(Arc::from).map_err(de::Error::custom)
+    async fn run(&self, engine: &Engine) -> Result<StoredComponent> {
+        let (name, wasm) = (self.name.as_deref(), self.wasm.clone());
+        let component = engine.deployment().upload(name, wasm).await?;
+        Ok(StoredComponent {
+            digest: component.digest().into(),
+            interface: component.interface().as_str().into(),
+        })
     }
 }
 
 /// Returns a slot to what it held before its last change.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RollBackPolicy {
     /// Which policy.
@@ -124,7 +143,7 @@ impl Request for RollBackPolicy {
 }
 
 /// Returns a queue's slot to the deployment's policy, or the deployment's to the built-in one.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct UnbindPolicy {
     /// Which policy.
@@ -152,7 +171,7 @@ impl Request for UnbindPolicy {
 pub struct ListPolicies {}
 
 /// What is bound, and what runs.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Policies {
     /// The deployment's, then those of single queues.
     pub policies: Vec<Binding>,
@@ -172,19 +191,21 @@ impl Request for ListPolicies {
 }
 
 /// Lists the changes of policy.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, utoipa::IntoParams)]
 #[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
 pub struct PolicyHistory {
     /// Only the changes that bear on this queue.
     pub queue: Option<String>,
     /// Only later revisions than this.
     pub after: Option<i64>,
     /// The most changes to return. Default: 100.
+    #[param(minimum = 1, maximum = 1000)]
     pub limit: Option<u32>,
 }
 
 /// A page of changes of policy.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct HistoryPage {
     /// Oldest first.
     pub changes: Vec<Binding>,

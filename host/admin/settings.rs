@@ -22,14 +22,14 @@ pub struct SetSetting {
 }
 
 /// Every setting.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Settings {
     /// Always in the same order.
     pub settings: Vec<SettingStatus>,
 }
 
-/// One setting, in the text that [`SetSetting`] takes.
-#[derive(Debug, Serialize, Deserialize)]
+/// One setting, in the text that sets it.
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct SettingStatus {
     /// Its name.
     pub name: String,

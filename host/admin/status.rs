@@ -1,22 +1,23 @@
-//! Who is waiting, what has happened, and whether all is well.
+//! Who is waiting, and whether all is well.
 
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Paged, Request, page_size};
-use crate::model::{Check, ClassStatus, Event, Health, QueueStatus};
+use super::Request;
+use crate::model::{Check, ClassStatus, Health, QueueStatus};
 use crate::{Engine, Result};
 
 /// Counts the live tasks of each queue.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
 pub struct ListQueues {
     /// Only this queue.
     pub queue: Option<String>,
 }
 
 /// The queues that have live tasks or are paused.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Queues {
     /// By name.
     pub queues: Vec<QueueStatus>,
@@ -60,61 +61,21 @@ impl Request for ListClasses {
     }
 }
 
-/// Reads the event log.
-#[derive(Debug, Serialize, Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub struct ListEvents {
-    /// The `cursor` of the previous reply. Default: 0, the oldest event that is kept.
-    pub after: Option<i64>,
-    /// The most events to return. Default: 100.
-    #[param(minimum = 1, maximum = 1000)]
-    pub limit: Option<u32>,
-}
-
-/// A page of the event log.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct Events {
-    /// Oldest first.
-    pub events: Vec<Event>,
-    /// Pass this as `after` to go on without missing any.
-    pub cursor: i64,
-}
-
-impl Request for ListEvents {
-    type Reply = Events;
-
-    async fn run(&self, engine: &Engine) -> Result<Events> {
-        let after = self.after.unwrap_or(0);
-        let events = engine.events(after, page_size(self.limit)?).await?;
-        let cursor = events.last().map_or(after, |event| event.cursor);
-        Ok(Events { events, cursor })
-    }
-}
-
-impl Paged for ListEvents {
-    fn next_page(self, reply: &Events) -> Option<Self> {
-        (!reply.events.is_empty()).then_some(Self {
-            after: Some(reply.cursor),
-            ..self
-        })
-    }
-}
-
 /// Runs the checks of [`Engine::doctor`].
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Doctor {}
 
 /// What the checks found.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Diagnosis {
     /// In the order in which they ran.
     pub checks: Vec<Finding>,
 }
 
-/// A [`Check`] that owns its name, as one that comes from a server must.
-#[derive(Debug, Serialize, Deserialize)]
+/// What one check found.
+// Unlike a `Check`, it owns its name, as one that comes from a server must.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Finding {
     /// What was checked.
     pub check: String,

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ListTasks, Paged, Request, page_size};
+use super::{ListTasks, Order, Paged, Request, page_size};
 use crate::lifecycle::{Action, BulkChange};
 use crate::model::{Invalid, Selection, Task};
 use crate::{Engine, Error, Result};
@@ -40,6 +40,7 @@ pub struct ChangedTasks {
     /// As they are after the change, lowest id first. In a dry run, as they stay.
     pub tasks: Vec<Task>,
     /// Tasks that a redrive left parked, because live tasks have taken their unique keys.
+    #[serde(default)]
     pub still_parked: Vec<i64>,
     /// Where the next page starts; none after the last.
     pub after: Option<i64>,
@@ -99,6 +100,9 @@ impl TaskChange {
     }
 
     fn selection(&self) -> Result<Selection, Invalid> {
+        if self.matching.order == Some(Order::Newest) {
+            return Err(Invalid::new("order", "a change starts with the oldest"));
+        }
         let selection = Selection {
             ids: self.ids.clone(),
             ..self.matching.filter()

@@ -1,10 +1,13 @@
 //! Finding tasks, and saying why one waits.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Paged, Request, last_of_full, page_size};
+use super::wire::{duration_text, known};
+use super::{Order, Paged, Request, last_of_full, page_size};
 use crate::model::REPLY_BYTES;
-use crate::model::{Hold, Selection, Task, TaskState};
+use crate::model::{AttemptRecord, Hold, Selection, Task, TaskState};
 use crate::{Engine, Result};
 
 /// Shows one task, live or retained.
@@ -20,6 +23,50 @@ impl Request for ShowTask {
 
     async fn run(&self, engine: &Engine) -> Result<Task> {
         engine.task(self.id).await
+    }
+}
+
+/// Shows a task once it is done, cancelled or parked.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AwaitTask {
+    /// The task.
+    pub id: i64,
+    /// After this long, the reply is the task as it stands. Default: at once.
+    #[serde(default, with = "duration_text")]
+    pub wait: Option<Duration>,
+}
+
+impl Request for AwaitTask {
+    type Reply = Task;
+
+    async fn run(&self, engine: &Engine) -> Result<Task> {
+        let wait = self.wait.unwrap_or_default();
+        engine.wait_for(self.id, wait).await
+    }
+}
+
+/// Lists a task's executions.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListAttempts {
+    /// The task.
+    pub id: i64,
+}
+
+/// A task's executions.
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Attempts {
+    /// Oldest first.
+    pub attempts: Vec<AttemptRecord>,
+}
+
+impl Request for ListAttempts {
+    type Reply = Attempts;
+
+    async fn run(&self, engine: &Engine) -> Result<Attempts> {
+        let attempts = engine.attempts(self.id).await?;
+        Ok(Attempts { attempts })
     }
 }
 
@@ -67,12 +114,14 @@ impl Request for ExplainTask {
 }
 
 /// Lists the tasks that meet every filter that is given.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, utoipa::IntoParams)]
 #[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
 pub struct ListTasks {
     /// Only tasks on this queue.
     pub queue: Option<String>,
     /// Only tasks in this state.
+    #[serde(default, deserialize_with = "known")]
     pub state: Option<TaskState>,
     /// Only tasks with this fairness key; `__default__` for those without one.
     pub key: Option<String>,
@@ -85,16 +134,20 @@ pub struct ListTasks {
     pub batch: Option<i64>,
     /// Only parked tasks whose reason contains this text.
     pub reason: Option<String>,
-    /// Only tasks with a greater id.
+    /// Default: `oldest`.
+    #[param(inline)]
+    pub order: Option<Order>,
+    /// Only tasks that follow this id in that order.
     pub after: Option<i64>,
     /// The most tasks in a page, which also ends at 64 MiB of their JSON. Default: 100.
+    #[param(minimum = 1, maximum = 1000)]
     pub limit: Option<u32>,
 }
 
 /// A page of tasks.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct TaskPage {
-    /// Lowest id first.
+    /// By id, in the order that was asked for.
     pub tasks: Vec<Task>,
     /// Where the next page starts; none after the last.
     pub after: Option<i64>,
@@ -121,7 +174,13 @@ impl Request for ListTasks {
 
     async fn run(&self, engine: &Engine) -> Result<TaskPage> {
         let limit = page_size(self.limit)?;
-        let page = self.filter().after(self.after.unwrap_or(0)).limit(limit);
+        let newest_first = self.order == Some(Order::Newest);
+        let start = if newest_first { i64::MAX } else { 0 };
+        let page = Selection {
+            newest_first,
+            after: self.after.unwrap_or(start),
+            ..self.filter().limit(limit)
+        };
         let (tasks, is_cut) = engine.tasks_within(&page, REPLY_BYTES as i64).await?;
         let last = match is_cut {
             true => tasks.last(),

@@ -1,8 +1,29 @@
 //! How requests spell the values that several of them have.
 
-use serde::{Deserialize, Deserializer};
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::model::{Invalid, NewTask, Payload};
+
+/// Which end of a list comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    /// The lowest id or cursor.
+    Oldest,
+    /// The highest. The next page then has lower ones than `after`.
+    Newest,
+}
+
+/// Refuses a name that this release does not know, which a reply would read as `unknown`.
+pub(super) fn known<'de, D: Deserializer<'de>, T: FromStr<Err = Invalid>>(
+    field: D,
+) -> Result<Option<T>, D::Error> {
+    let name = Option::<String>::deserialize(field)?;
+    let value = name.map(|name| name.parse()).transpose();
+    value.map_err(|invalid: Invalid| de::Error::custom(invalid.problem))
+}
 
 /// Where `*` stands for every key, people expect it to stand for every queue too.
 pub(super) fn one_queue(queue: &Option<String>) -> Option<String> {
@@ -33,6 +54,23 @@ pub(super) mod duration_text {
         let text = Option::<String>::deserialize(field)?;
         let span = text.map(|text| parse_duration("for", &text));
         span.transpose().map_err(de::Error::custom)
+    }
+}
+
+/// Bytes as base64.
+pub(super) mod base64_text {
+    use std::sync::Arc;
+
+    use base64::prelude::{BASE64_STANDARD, Engine as _};
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_str(&BASE64_STANDARD.encode(bytes))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(field: D) -> Result<Arc<[u8]>, D::Error> {
+        let bytes = BASE64_STANDARD.decode(String::deserialize(field)?);
+        bytes.map(Arc::from).map_err(de::Error::custom)
     }
 }
 

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use turnwise::policy::PolicyError;
 use turnwise::{Error, Invalid};
 
+use super::logging;
 use super::output::{self, Closed};
 
 pub const HELP: &str = "Exit status: 0 done, 2 bad input, 3 lost lease, 1 anything else.";
@@ -35,6 +36,9 @@ pub fn finish(outcome: anyhow::Result<()>) -> ExitCode {
 
 /// Prints an error on standard error.
 pub fn complain(error: &anyhow::Error) {
+    if logging::is_json() && tracing::enabled!(tracing::Level::ERROR) {
+        return tracing::error!("{}", describe(error));
+    }
     let _ = writeln!(
         io::stderr(),
         "error: {}",

@@ -34,9 +34,11 @@ mod work;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use admin::ServerArgs;
 use engine::EngineArgs;
+use logging::LogArgs;
 use output::Output;
 
 /// A fair multi-tenant task queue on Postgres, scheduled by WebAssembly policies.
@@ -55,6 +57,10 @@ struct Cli {
 pub struct Globals {
     #[command(flatten)]
     pub output: Output,
+    #[command(flatten)]
+    pub server: ServerArgs,
+    #[command(flatten)]
+    log: LogArgs,
     #[command(flatten)]
     pub engine: EngineArgs,
 }
@@ -130,9 +136,17 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    logging::init();
-    exit::finish(serve::with_file(cli).and_then(|cli| run(cli.command, &cli.globals)))
+    exit::finish(read_arguments().and_then(|cli| {
+        cli.globals.log.init();
+        run(cli.command, &cli.globals)
+    }))
+}
+
+fn read_arguments() -> Result<Cli> {
+    let given = Cli::command().get_matches();
+    let mut cli = serve::with_file(Cli::from_arg_matches(&given)?)?;
+    cli.globals.server.choose(&cli.command, &given)?;
+    Ok(cli)
 }
 
 #[tokio::main]

@@ -162,7 +162,7 @@ pub fn printable_lines(text: &str) -> String {
 }
 
 /// The same JSON, with whatever could drive a terminal as an escape.
-fn printable_json(json: &str) -> String {
+pub fn printable_json(json: &str) -> String {
     let mut safe = String::with_capacity(json.len());
     for c in json.chars() {
         if is_unprintable(c) {

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use super::keys::key_news;
 use super::snapshot::Scope;
 use super::vet::Vetted;
 use super::{Deployment, bind, governors, limit_settings, schedules, settings, summarize};
 use crate::Result;
 use crate::model::text::short_digest;
 use crate::model::{
-    Binding, Change, DeploymentSetting, Invalid, KeyCase, KeyChange, KeySettings, LimitChange,
-    Limits, NewSchedule, PolicySource,
+    Binding, Change, DeploymentSetting, EventKind, Invalid, KeyCase, KeyChange, KeySettings,
+    LimitChange, Limits, NewSchedule, PolicySource,
 };
 use crate::store::{LastingSettings, Tx};
 
@@ -207,6 +208,12 @@ async fn apply_keys(tx: &mut Tx<'_>, keys: &[KeyChange], prune: bool) -> Result<
         }
     }
     tx.replace_lasting(&writes).await?;
+    let events = changes.iter().map(|change| {
+        let news = change.to.as_deref().unwrap_or("cleared");
+        (change.queue.as_deref(), key_news(&change.name, news))
+    });
+    tx.log_events(EventKind::KeyChanged, &Vec::from_iter(events))
+        .await?;
     Ok(changes)
 }
 

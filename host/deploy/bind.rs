@@ -221,7 +221,7 @@ async fn append(tx: &mut Tx<'_>, new: NewBinding<'_>) -> Result<Binding> {
         new.action.as_str(),
         new.name.or(new.governor).unwrap_or("the default")
     );
-    tx.log_policy_event(EventKind::PolicyChanged, new.queue, &reason)
+    tx.log_event(EventKind::PolicyChanged, new.queue, &reason)
         .await?;
     Ok(tx.append_binding(new).await?)
 }

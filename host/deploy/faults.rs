@@ -80,7 +80,7 @@ async fn count(store: &Store, binding: &Binding, faults: usize, last: &str) -> R
     tx.count_faults(quarantined.revision, current.faults as usize, last, WINDOW)
         .await?;
     let reason = format!("{}: {last}", current.name.unwrap_or_default());
-    tx.log_policy_event(
+    tx.log_event(
         EventKind::PolicyQuarantined,
         binding.queue.as_deref(),
         &reason,

@@ -1,11 +1,14 @@
 //! Changes key settings and pauses.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use super::Deployment;
 use super::bind::check_scope;
+use super::{Deployment, limit_settings};
 use crate::Result;
-use crate::model::{GivenKey, KeyChange, KeySettings, Layer, Timestamp, names};
+use crate::model::{
+    EventKind, GivenKey, KeyChange, KeySettings, Layer, LimitSubject, Setting, Timestamp, names,
+};
 
 impl Deployment {
     pub async fn set_key(&self, change: &KeyChange) -> Result<KeySettings> {
@@ -13,6 +16,9 @@ impl Deployment {
         let mut tx = self.store.begin_change().await?;
         let change = &change.under(tx.settings().await?.key_case);
         tx.set_key(change).await?;
+        let reason = key_news(&change.key, &describe(&change.settings, change.lasting));
+        tx.log_event(EventKind::KeyChanged, change.queue.as_deref(), &reason)
+            .await?;
         let layers = tx
             .layers(change.queue.as_deref(), Some(&change.key))
             .await?;
@@ -35,6 +41,8 @@ impl Deployment {
         let key = tx.stored_key(&key).await?;
         let cleared = tx.clear_key(queue, &key).await?;
         if cleared {
+            tx.log_event(EventKind::KeyChanged, queue, &key_news(&key, "cleared"))
+                .await?;
             tx.commit().await?;
         }
         Ok(cleared)
@@ -43,8 +51,25 @@ impl Deployment {
     pub async fn set_paused(&self, queue: &str, paused: bool) -> Result<()> {
         check_scope(Some(queue))?;
         let mut tx = self.store.begin_change().await?;
-        tx.set_paused(queue, paused).await?;
+        if tx.set_paused(queue, paused).await? {
+            let news = describe(&[Setting::Paused(paused)], None);
+            limit_settings::log(&mut tx, &LimitSubject::new(Some(queue), None), &news).await?;
+        }
         Ok(tx.commit().await?)
+    }
+}
+
+/// The reason in a `key_changed` event.
+pub(super) fn key_news(key: &str, news: &str) -> String {
+    format!("key {key}: {news}")
+}
+
+/// A change as an event tells it, such as `rate=5/s for 2h`.
+pub(super) fn describe(settings: &[Setting], lasting: Option<Duration>) -> String {
+    let fields = KeySettings::of(settings).describe();
+    match lasting {
+        Some(lasting) => format!("{fields} for {}", humantime::format_duration(lasting)),
+        None => fields,
     }
 }
 

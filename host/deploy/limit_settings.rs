@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Deployment, summarize};
+use super::{Deployment, keys, summarize};
 use crate::Result;
 use crate::model::{
     Change, EventKind, Invalid, KeySettings, Layer, LimitChange, LimitSettings, LimitSubject,
@@ -20,10 +20,7 @@ impl Deployment {
         if let Some((queue, paused)) = subject.queue.as_deref().zip(change.queue_pause()) {
             tx.set_paused(queue, paused).await?;
         }
-        let mut news = KeySettings::of(&change.settings).describe();
-        if let Some(lasting) = change.lasting {
-            news += &format!(" for {}", humantime::format_duration(lasting));
-        }
+        let news = keys::describe(&change.settings, change.lasting);
         log(&mut tx, subject, &news).await?;
         let settings = settings_of(&mut tx, subject).await?;
         tx.commit().await?;
@@ -143,8 +140,8 @@ async fn replace(
     })
 }
 
-async fn log(tx: &mut Tx<'_>, subject: &LimitSubject, news: &str) -> Result<()> {
+pub(super) async fn log(tx: &mut Tx<'_>, subject: &LimitSubject, news: &str) -> Result<()> {
     let (queue, reason) = (subject.queue.as_deref(), format!("{subject}: {news}"));
-    let logged = tx.log_policy_event(EventKind::LimitsChanged, queue, &reason);
+    let logged = tx.log_event(EventKind::LimitsChanged, queue, &reason);
     Ok(logged.await?)
 }

@@ -5,6 +5,8 @@
 
 mod apply;
 mod bind;
+#[cfg(feature = "http")]
+mod components;
 mod faults;
 mod governors;
 mod keys;
@@ -25,7 +27,7 @@ pub(crate) use governors::{Governor, MOST_GOVERNORS};
 pub(crate) use keys::summarize;
 pub(crate) use limit_settings::list_limits;
 use loader::Loader;
-pub(crate) use schedules::store_schedules;
+pub(crate) use schedules::{log_schedule, store_schedule};
 pub(crate) use serving::Active;
 use serving::Serving;
 pub(crate) use settings::Overrides;

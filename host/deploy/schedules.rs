@@ -1,16 +1,40 @@
 //! Stores schedules: one, or those of a manifest.
 
 use std::collections::{BTreeMap, HashSet};
+use std::slice;
 
 use crate::Result;
-use crate::model::{Change, CheckedSchedule, Invalid, Limits, Missed, NewSchedule};
+use crate::model::{
+    Change, CheckedSchedule, EventKind, Invalid, Limits, Missed, NewSchedule, Schedule,
+};
 use crate::store::Tx;
 
 /// Schedules in one statement. With the largest tasks, that is about 100 MiB.
 const PAGE: u32 = 100;
 
+/// Writes no event if the schedule is stored as it is given, since an application may set it at each start.
+pub(crate) async fn store_schedule(tx: &mut Tx<'_>, schedule: &CheckedSchedule) -> Result<()> {
+    let stored = tx.schedule(&schedule.name).await?;
+    store_schedules(tx, slice::from_ref(schedule)).await?;
+    let news = describe_checked(schedule);
+    if stored.is_none_or(|stored| describe_stored(&stored) != news) {
+        log_schedule(tx, &schedule.name, &news).await?;
+    }
+    Ok(())
+}
+
+pub(crate) async fn log_schedule(tx: &mut Tx<'_>, name: &str, news: &str) -> Result<()> {
+    let reason = schedule_news(name, news);
+    let logged = tx.log_event(EventKind::ScheduleChanged, None, &reason);
+    Ok(logged.await?)
+}
+
+fn schedule_news(name: &str, news: &str) -> String {
+    format!("schedule {name}: {news}")
+}
+
 /// A schedule that is new, or whose times change, starts from now. Any other keeps its next tick.
-pub(crate) async fn store_schedules(tx: &mut Tx<'_>, schedules: &[CheckedSchedule]) -> Result<()> {
+async fn store_schedules(tx: &mut Tx<'_>, schedules: &[CheckedSchedule]) -> Result<()> {
     for page in schedules.chunks(PAGE as usize) {
         let names: Vec<_> = page.iter().map(|schedule| schedule.name.as_str()).collect();
         let now = tx.lock_schedules(&names).await?;
@@ -58,13 +82,7 @@ pub(super) async fn apply(
         });
     };
     for schedule in schedules {
-        let (times, task) = (&schedule.timetable, schedule.task.as_json());
-        let to = Some(describe(
-            &times.cron,
-            &times.time_zone,
-            schedule.missed,
-            task,
-        ));
+        let to = Some(describe_checked(&schedule));
         let from = unnamed.remove(&schedule.name);
         if from != to {
             note(&schedule.name, from, to);
@@ -79,6 +97,12 @@ pub(super) async fn apply(
             note(&name, Some(from), None);
         }
     }
+    let events = changes.iter().map(|change| {
+        let news = change.to.as_deref().unwrap_or("deleted");
+        (None, schedule_news(&change.name, news))
+    });
+    tx.log_events(EventKind::ScheduleChanged, &Vec::from_iter(events))
+        .await?;
     Ok(changes)
 }
 
@@ -93,15 +117,20 @@ async fn descriptions(tx: &mut Tx<'_>) -> Result<BTreeMap<String, String>> {
         };
         after.clone_from(&last.name);
         for each in page {
-            let description = describe(
-                &each.cron,
-                &each.time_zone,
-                each.missed,
-                each.task.as_json(),
-            );
+            let description = describe_stored(&each);
             described.insert(each.name, description);
         }
     }
+}
+
+fn describe_checked(schedule: &CheckedSchedule) -> String {
+    let (times, task) = (&schedule.timetable, schedule.task.as_json());
+    describe(&times.cron, &times.time_zone, schedule.missed, task)
+}
+
+fn describe_stored(schedule: &Schedule) -> String {
+    let task = schedule.task.as_json();
+    describe(&schedule.cron, &schedule.time_zone, schedule.missed, task)
 }
 
 fn describe(cron: &str, time_zone: &str, missed: Missed, task: &str) -> String {

@@ -185,6 +185,6 @@ async fn check_foldable(tx: &mut Tx<'_>) -> Result<()> {
 
 async fn log_change(tx: &mut Tx<'_>, setting: &DeploymentSetting, note: &str) -> Result<()> {
     let reason = format!("{}: {} ({note})", setting.name(), setting.value());
-    let logged = tx.log_policy_event(EventKind::SettingsChanged, None, &reason);
+    let logged = tx.log_event(EventKind::SettingsChanged, None, &reason);
     Ok(logged.await?)
 }

@@ -32,7 +32,7 @@ impl Deployment {
         source: &'a PolicySource,
         manifest: &Manifest,
     ) -> Result<Vetted<'a>> {
-        names::check_text("name", &source.name, 256)?;
+        check_policy_name(&source.name)?;
         check_scope(source.queue.as_deref())?;
         let config = Payload::from_json(&source.config)
             .map_err(|invalid| Invalid::new("config", invalid.problem))?;
@@ -110,6 +110,10 @@ impl Deployment {
         }
         Ok(by_key.into_iter().collect())
     }
+}
+
+pub(super) fn check_policy_name(name: &str) -> Result<(), Invalid> {
+    names::check_text("name", name, 256)
 }
 
 /// Names the attributes in a failing input, without which `policy check` may pass.

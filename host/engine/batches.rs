@@ -3,7 +3,7 @@
 use sqlx::{Postgres, Transaction};
 
 use super::Engine;
-use crate::model::{Batch, BatchState, NewTask, TaskTemplate};
+use crate::model::{Batch, BatchState, EventKind, NewTask, TaskTemplate};
 use crate::store::{Lock, Tx};
 use crate::{Error, Result};
 
@@ -72,7 +72,10 @@ impl Engine {
     pub async fn cancel_batch(&self, id: i64) -> Result<Batch> {
         // Before the close, which could let it end as though nobody had cancelled it.
         let mut tx = self.0.store.begin_holding(&[Lock::Batches]).await?;
-        tx.mark_batch_cancelled(id).await?;
+        if tx.mark_batch_cancelled(id).await? {
+            tx.log_event(EventKind::BatchCancelled, None, &format!("batch {id}"))
+                .await?;
+        }
         let marked = finish(tx, id).await?;
         // Apart, since a close may wait for an application's, and folds must not wait with it.
         let mut tx = self.0.store.begin().await?;

@@ -1,9 +1,7 @@
-//! For anyone who asks: tasks, events and counts.
+//! For anyone who asks: tasks and counts.
 
 use super::Engine;
-use crate::model::{
-    ClassStatus, Event, Invalid, QueueStatus, Selection, Task, TaskRecord, Timestamp, names,
-};
+use crate::model::{ClassStatus, QueueStatus, Selection, Task, TaskRecord, Timestamp, names};
 use crate::{Error, Result};
 
 impl Engine {
@@ -39,27 +37,6 @@ impl Engine {
         let listed = tx.list(selection, max_bytes).await?;
         tx.commit().await?;
         Ok(listed)
-    }
-
-    /// Up to `limit` events after the cursor `after`; start with 0. A reader that passes the last
-    /// cursor it saw misses none, in whatever order their transactions commit.
-    ///
-    /// A cursor past the log's end is refused: the database has gone back in time since it was
-    /// given, and the reader would miss each new event below it.
-    pub async fn events(&self, after: i64, limit: u32) -> Result<Vec<Event>> {
-        self.0.store.publish_events(limit).await?;
-        let mut tx = self.0.store.begin().await?;
-        let last = tx.last_cursor().await?;
-        let events = tx.events(after, limit).await?;
-        tx.commit().await?;
-        if after > last {
-            let problem = format!(
-                "{after} is past the log's end at {last}, as after a restore or a failover; \
-                 start again from 0"
-            );
-            return Err(Invalid::new("after", problem).into());
-        }
-        Ok(events)
     }
 
     /// Counts for each queue that has live tasks or is paused. It reads every live task.

@@ -5,6 +5,7 @@ mod admin;
 mod batches;
 mod builder;
 mod doctor;
+mod events;
 mod health;
 mod inspect;
 mod operate;

@@ -1,9 +1,7 @@
 //! Schedules: setting them, and enqueueing their ticks.
 
-use std::slice;
-
 use super::Engine;
-use crate::deploy::store_schedules;
+use crate::deploy::{log_schedule, store_schedule};
 use crate::model::{Advance, Invalid, NewSchedule, Schedule, Timetable, names};
 use crate::store::{DueSchedule, ScheduleAdvance, Tx};
 use crate::{Error, Result};
@@ -31,7 +29,7 @@ impl Engine {
     pub async fn set_schedule(&self, schedule: &NewSchedule) -> Result<Schedule> {
         let checked = schedule.checked(self.limits())?;
         let mut tx = self.0.store.begin_unpinned().await?;
-        store_schedules(&mut tx, slice::from_ref(&checked)).await?;
+        store_schedule(&mut tx, &checked).await?;
         finish(tx, &checked.name).await
     }
 
@@ -53,7 +51,9 @@ impl Engine {
     /// Stops a schedule's ticks. Tasks that it has enqueued go on.
     pub async fn pause_schedule(&self, name: &str) -> Result<Schedule> {
         let mut tx = self.begin_for_schedule(name).await?;
-        tx.pause_schedule(name).await?;
+        if tx.pause_schedule(name).await? {
+            log_schedule(&mut tx, name, "paused").await?;
+        }
         finish(tx, name).await
     }
 
@@ -64,6 +64,7 @@ impl Engine {
         if let Some(paused) = tx.schedule(name).await?.filter(|schedule| schedule.paused) {
             let next_at = Timetable::new(&paused.cron, &paused.time_zone)?.after(now)?;
             tx.resume_schedule(name, next_at).await?;
+            log_schedule(&mut tx, name, "resumed").await?;
         }
         finish(tx, name).await
     }
@@ -71,9 +72,12 @@ impl Engine {
     /// Removes a schedule, and returns whether there was one. Tasks that it has enqueued go on.
     pub async fn delete_schedule(&self, name: &str) -> Result<bool> {
         let mut tx = self.begin_for_schedule(name).await?;
-        let deleted = tx.delete_schedules(&[name]).await?;
+        let deleted = tx.delete_schedules(&[name]).await? > 0;
+        if deleted {
+            log_schedule(&mut tx, name, "deleted").await?;
+        }
         tx.commit().await?;
-        Ok(deleted > 0)
+        Ok(deleted)
     }
 
     /// Enqueues the ticks that are due, as a [started](Self::start) host does, and returns how many.

@@ -21,9 +21,17 @@ pub(super) fn object<T: DeserializeOwned>(json: &str) -> Result<T, Problem> {
         return Err(Problem::malformed("expected a JSON object"));
     }
     serde_json::from_str(json).map_err(|error| match error.is_data() {
-        true => Problem::malformed(error.to_string()),
+        true => Problem::malformed(naming_the_field::<T>(json).unwrap_or(error.to_string())),
         false => Problem::malformed(format!("the body is not valid JSON: {error}")),
     })
+}
+
+/// Reads `json` again to find the field at fault, which only a refused request has to pay for.
+fn naming_the_field<T: DeserializeOwned>(json: &str) -> Option<String> {
+    let mut reader = serde_json::Deserializer::from_str(json);
+    let error = serde_path_to_error::deserialize::<_, T>(&mut reader).err()?;
+    let (field, problem) = (error.path().to_string(), error.inner().to_string());
+    (!problem.starts_with("unknown field") && field != ".").then(|| format!("{field}: {problem}"))
 }
 
 /// A field's JSON as it was sent. Every reader takes `null` for a field that was left out.

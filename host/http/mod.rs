@@ -18,6 +18,7 @@ mod database;
 mod fields;
 mod metrics;
 mod openapi;
+mod operator;
 mod problem;
 mod request;
 mod routes;
@@ -132,7 +133,7 @@ impl Api {
         self
     }
 
-    /// The largest request body. Default: 16 MiB.
+    /// The largest request body. Default: 16 MiB. An admin's request may carry a component on top of it.
     pub fn max_request_bytes(mut self, bytes: usize) -> Self {
         self.limits.bytes = bytes;
         self

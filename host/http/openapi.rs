@@ -53,7 +53,7 @@ fn add_problems(path: &str, operation: &mut Operation) {
         ("408", "The body took too long to arrive", has_body),
         ("409", "The lease is lost", has_body && about_a_task),
         ("413", "The request has too many bytes or items", has_body),
-        ("415", "The body is not application/json", has_body),
+        ("415", "The body has another media type", has_body),
         (
             "503",
             "The database is unavailable, or the server is stopping: try again",

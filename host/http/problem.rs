@@ -28,7 +28,7 @@ pub(super) struct Problem {
     pub status: u16,
     /// What kind of problem it is, in a word that never changes. Later releases may add more.
     ///
-    /// 400: `invalid`, `malformed`. 401: `unauthorized`. 403: `forbidden`.
+    /// 400: `invalid`, `malformed`, `policy_refused`. 401: `unauthorized`. 403: `forbidden`.
     /// 404: `not_found`, `no_route`. 405: `wrong_method`. 408: `body_too_slow`. 409: `lease_lost`.
     /// 413: `too_large`. 415: `unsupported_media_type`. 500: `database_error`, `stand_in_failed`,
     /// `undecodable`, `internal`. 503: `database_unavailable`, `timed_out`, `schema_mismatch`,

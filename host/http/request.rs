@@ -15,6 +15,9 @@ use tokio::time::timeout;
 use super::problem::{Cause, Problem};
 use super::{Server, fields};
 
+const JSON: &str = "application/json";
+const WASM: &str = "application/wasm";
+
 /// How long the rest of a refused body is read and thrown away.
 const LINGER: Duration = Duration::from_secs(5);
 
@@ -74,41 +77,76 @@ impl FromRequest<Arc<Server>> for JsonBody {
     type Rejection = Problem;
 
     async fn from_request(request: Request, server: &Arc<Server>) -> Result<Self, Problem> {
-        let (parts, body) = request.into_parts();
-        if let Err(problem) = check_format(&parts.headers, &body) {
-            discard(body.into_data_stream());
-            return Err(problem);
-        }
-        let limits = server.limits;
-        let bytes = timeout(limits.timeout, read(body, limits.bytes))
-            .await
-            .map_err(|_| {
-                let limit = humantime::format_duration(limits.timeout);
-                Problem::new(
-                    Cause::BodyTooSlow,
-                    format!("the body must arrive within {limit}"),
-                )
-            })?;
+        let bytes = receive(request, JSON, server.limits.bytes, server).await;
         bytes.map(Self)
     }
 }
 
-/// A browser sends this content type to another origin only after a preflight, which is never granted.
-fn check_format(headers: &HeaderMap, body: &Body) -> Result<(), Problem> {
-    let is_json = match headers.get(CONTENT_TYPE) {
+/// A [`JsonBody`] with room for a component in base64.
+pub(super) struct JsonWithComponent(pub JsonBody);
+
+impl FromRequest<Arc<Server>> for JsonWithComponent {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, server: &Arc<Server>) -> Result<Self, Problem> {
+        let bytes = receive(request, JSON, limit_with_component(server), server).await;
+        bytes.map(JsonBody).map(Self)
+    }
+}
+
+/// A body that says it is WebAssembly.
+pub(super) struct WasmBody(pub Vec<u8>);
+
+impl FromRequest<Arc<Server>> for WasmBody {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, server: &Arc<Server>) -> Result<Self, Problem> {
+        let bytes = receive(request, WASM, limit_with_component(server), server).await;
+        bytes.map(Self)
+    }
+}
+
+fn limit_with_component(server: &Server) -> usize {
+    let component = server.engine.deployment().sandbox_limits().component_bytes;
+    let as_base64 = component.div_ceil(3).saturating_mul(4);
+    server.limits.bytes.saturating_add(as_base64)
+}
+
+async fn receive(
+    request: Request,
+    media_type: &str,
+    limit: usize,
+    server: &Server,
+) -> Result<Vec<u8>, Problem> {
+    let (parts, body) = request.into_parts();
+    if let Err(problem) = check_format(&parts.headers, &body, media_type) {
+        discard(body.into_data_stream());
+        return Err(problem);
+    }
+    let patience = server.limits.timeout;
+    timeout(patience, read(body, limit)).await.map_err(|_| {
+        let patience = humantime::format_duration(patience);
+        let detail = format!("the body must arrive within {patience}");
+        Problem::new(Cause::BodyTooSlow, detail)
+    })?
+}
+
+/// A browser sends these media types to another origin only after a preflight, which is never granted.
+fn check_format(headers: &HeaderMap, body: &Body, media_type: &str) -> Result<(), Problem> {
+    let is_declared = match headers.get(CONTENT_TYPE) {
         Some(value) => value.to_str().is_ok_and(|value| {
             let essence = value.split(';').next().unwrap_or_default();
-            essence.trim().eq_ignore_ascii_case("application/json")
+            essence.trim().eq_ignore_ascii_case(media_type)
         }),
         None => body.is_end_stream(),
     };
-    let refusal = if !is_json {
-        "send the header `Content-Type: application/json`"
+    let refusal = if !is_declared {
+        format!("send the header `Content-Type: {media_type}`")
     } else if headers
         .get(CONTENT_ENCODING)
         .is_some_and(|encoding| encoding != "identity")
     {
-        "send the body without a Content-Encoding"
+        "send the body without a Content-Encoding".into()
     } else {
         return Ok(());
     };

@@ -80,6 +80,7 @@ impl fmt::Debug for PolicySource {
 
 /// The decisions that a queue can have a policy for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum PolicySlot {
@@ -121,6 +122,7 @@ impl FromStr for PolicySlot {
 
 /// One entry in the history of a slot. The latest is in force.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Binding {
     /// Rises with each change; 0 for the default that was never changed.
@@ -144,8 +146,10 @@ pub struct Binding {
     /// `ordering`, `sharing`, `retry` or `governing`.
     pub interface: Option<String>,
     /// The policy's config.
+    #[cfg_attr(feature = "http", schema(value_type = Value))]
     pub config: Payload,
     /// When it was made.
+    #[cfg_attr(feature = "http", schema(value_type = Option<String>, format = DateTime))]
     pub at: Option<Timestamp>,
     /// Decisions that the stand-in had to make, on all hosts.
     pub faults: u64,
@@ -160,6 +164,7 @@ pub struct Binding {
 
 /// How a [`Binding`] came about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum BindingAction {
@@ -193,6 +198,7 @@ impl BindingAction {
 
 /// The policy that one running host uses for one slot. It lags a change while the host compiles.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct HostPolicy {
     /// The host's name.

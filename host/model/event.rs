@@ -1,7 +1,9 @@
+use std::str::FromStr;
+
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Role, Timestamp};
+use super::{Invalid, Role, Timestamp, names};
 
 /// Something that happened to a task, a policy or a setting.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,10 +54,18 @@ pub enum EventKind {
     SettingsChanged = 8,
     /// A key, a type or a queue with ready work has had no start for `max_stall`.
     KeyStalled,
-    /// An operator changed the limits of a queue or of a task type.
+    /// An operator changed the limits or the pause of a queue or of a task type.
     LimitsChanged,
     /// A closed batch had no live member left, and its `then` task was enqueued.
     BatchEnded,
+    /// An operator changed or cleared a key's controls.
+    KeyChanged,
+    /// An operator set, paused, resumed or deleted a schedule.
+    ScheduleChanged,
+    /// An operator cancelled a batch.
+    BatchCancelled,
+    /// An operator uploaded a component, to bind it later.
+    ComponentStored,
     /// A kind that a later release wrote.
     // serde wants it last, and a cast must still give the number that it was released with.
     #[serde(other)]
@@ -63,6 +73,24 @@ pub enum EventKind {
 }
 
 impl EventKind {
+    const ALL: [Self; 15] = [
+        Self::Done,
+        Self::Failed,
+        Self::Parked,
+        Self::Cancelled,
+        Self::Redriven,
+        Self::PolicyChanged,
+        Self::PolicyQuarantined,
+        Self::SettingsChanged,
+        Self::KeyStalled,
+        Self::LimitsChanged,
+        Self::BatchEnded,
+        Self::KeyChanged,
+        Self::ScheduleChanged,
+        Self::BatchCancelled,
+        Self::ComponentStored,
+    ];
+
     /// The name in JSON and SQL.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -77,7 +105,41 @@ impl EventKind {
             Self::KeyStalled => "key_stalled",
             Self::LimitsChanged => "limits_changed",
             Self::BatchEnded => "batch_ended",
+            Self::KeyChanged => "key_changed",
+            Self::ScheduleChanged => "schedule_changed",
+            Self::BatchCancelled => "batch_cancelled",
+            Self::ComponentStored => "component_stored",
             Self::Unknown => "unknown",
         }
+    }
+}
+
+impl FromStr for EventKind {
+    type Err = Invalid;
+
+    fn from_str(name: &str) -> Result<Self, Invalid> {
+        let kind = Self::ALL.into_iter().find(|kind| kind.as_str() == name);
+        kind.ok_or_else(|| {
+            let names = Self::ALL.map(Self::as_str).join(", ");
+            Invalid::expected("kind", format_args!("one of {names}"), name)
+        })
+    }
+}
+
+/// Which events to read. One must meet every condition that is set.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct EventFilter {
+    pub kind: Option<EventKind>,
+    pub queue: Option<String>,
+    pub task_id: Option<i64>,
+    pub role: Option<Role>,
+    /// Reads the log backwards.
+    pub newest_first: bool,
+}
+
+impl EventFilter {
+    pub fn validate(&self) -> Result<(), Invalid> {
+        let queue = self.queue.as_deref();
+        queue.map_or(Ok(()), |queue| names::check_name("queue", queue))
     }
 }

@@ -42,6 +42,7 @@ pub(crate) use claim::Filter;
 pub(crate) use controls::{Controls, Layer, Setting, Usage};
 pub use deployment_settings::{DeploymentSetting, DeploymentSettings};
 pub use duration::{parse_duration, parse_time};
+pub(crate) use event::EventFilter;
 pub use event::{Event, EventKind};
 pub use hold::Hold;
 pub use invalid::Invalid;

@@ -81,6 +81,7 @@ pub struct QueueStatus {
 
 /// One difference between the deployment and what [`Engine::apply`](crate::Engine::apply) was given.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Change {
     /// `policy`, `key`, `setting`, `limit` or `schedule`.
@@ -146,6 +147,7 @@ impl Check {
 
 /// How a [`Check`] stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Health {

@@ -1,6 +1,9 @@
 use std::fmt;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+
+use super::Invalid;
 
 /// What a caller of the HTTP API may do, by the token that it holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -30,5 +33,15 @@ impl Role {
 impl fmt::Display for Role {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(self.as_str())
+    }
+}
+
+impl FromStr for Role {
+    type Err = Invalid;
+
+    fn from_str(name: &str) -> Result<Self, Invalid> {
+        let roles = [Self::Admin, Self::Viewer, Self::Worker];
+        let role = roles.into_iter().find(|role| role.as_str() == name);
+        role.ok_or_else(|| Invalid::expected("role", "admin, viewer or worker", name))
     }
 }

@@ -16,6 +16,8 @@ pub struct Selection {
     /// The highest id that a cancel or a redrive goes on to, once it has begun.
     pub(crate) through: Option<i64>,
     pub(crate) limit: Option<u32>,
+    /// Lists from the highest id down, starting below `after`.
+    pub(crate) newest_first: bool,
 }
 
 impl Selection {

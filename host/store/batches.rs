@@ -36,9 +36,10 @@ impl Tx<'_> {
     }
 
     /// From the commit on, the service cancels the batch's members and ends it.
-    pub async fn mark_batch_cancelled(&mut self, id: i64) -> Result<()> {
+    /// Returns whether that changed anything.
+    pub async fn mark_batch_cancelled(&mut self, id: i64) -> Result<bool> {
         let query = sql!("batches/mark_cancelled").bind("id", id);
-        self.run(query).await.map(drop)
+        Ok(self.run(query).await? > 0)
     }
 
     pub async fn batch(&mut self, id: i64) -> Result<Option<Batch>> {

@@ -38,6 +38,34 @@ impl Tx<'_> {
         self.run(query).await.map(drop)
     }
 
+    /// Stores a component that nothing is bound to yet, or renames it. Returns whether it did either.
+    #[cfg(feature = "http")]
+    pub async fn upload_component(
+        &mut self,
+        digest: &str,
+        interface: &str,
+        wasm: &[u8],
+        name: Option<&str>,
+    ) -> Result<bool> {
+        let query = sql!("components/upload")
+            .bind("digest", digest)
+            .bind("interface", interface)
+            .bind("wasm", wasm)
+            .bind("name", name);
+        Ok(self.run(query).await? > 0)
+    }
+
+    /// A component, and what it was uploaded or last bound as.
+    #[cfg(feature = "http")]
+    pub async fn named_component(
+        &mut self,
+        digest: &str,
+    ) -> Result<Option<(Vec<u8>, Option<String>)>> {
+        let query = sql!("components/find_named").bind("digest", digest);
+        let read = |row: &PgRow| Ok((row.try_get("wasm")?, row.try_get("name")?));
+        Ok(self.all(query, read).await?.pop())
+    }
+
     pub async fn component(&mut self, digest: &str) -> Result<Vec<u8>> {
         let query = sql!("components/find").bind("digest", digest);
         self.one(query).await?.try_get("wasm")

@@ -91,12 +91,13 @@ impl Tx<'_> {
         self.all_known(query, layer).await.map(lasting_first)
     }
 
-    pub async fn set_paused(&mut self, queue: &str, paused: bool) -> Result<()> {
+    /// Returns whether that changed anything.
+    pub async fn set_paused(&mut self, queue: &str, paused: bool) -> Result<bool> {
         let query = match paused {
             true => sql!("paused_queues/insert"),
             false => sql!("paused_queues/delete"),
         };
-        self.run(query.bind("queue", queue)).await.map(drop)
+        Ok(self.run(query.bind("queue", queue)).await? > 0)
     }
 
     pub async fn paused_queues(&mut self) -> Result<Vec<String>> {

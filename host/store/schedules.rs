@@ -73,9 +73,10 @@ impl Tx<'_> {
         self.all(query, schedule).await
     }
 
-    pub async fn pause_schedule(&mut self, name: &str) -> Result<()> {
+    /// Returns whether it was ticking.
+    pub async fn pause_schedule(&mut self, name: &str) -> Result<bool> {
         let query = sql!("schedules/pause").bind("name", name);
-        self.run(query).await.map(drop)
+        Ok(self.run(query).await? > 0)
     }
 
     pub async fn resume_schedule(&mut self, name: &str, next_at: Timestamp) -> Result<()> {

@@ -61,6 +61,7 @@ impl Tx<'_> {
         let key = self.selected_key(selection).await?;
         let query = sql!("tasks/list")
             .bind("after", selection.after)
+            .bind("newest_first", selection.newest_first)
             .bind("ids", &selection.ids)
             .bind("queue", &selection.queue)
             .bind("key", key)

@@ -135,6 +135,14 @@ need_pgbouncer() {
     have pgbouncer || install_package PgBouncer pgbouncer pgbouncer
 }
 
+need_promtool() {
+    have promtool || install_package promtool prometheus prometheus
+}
+
+need_openssl() {
+    have openssl || install_package OpenSSL openssl openssl
+}
+
 need_chromium() {
     have chromium || install_package Chromium chromium chromium
 }

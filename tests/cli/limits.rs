@@ -82,6 +82,7 @@ fn queues_and_types_change_only_the_fields_named_and_log_it() {
             "type Send: max_running=3",
             "type Send: rate=1/m paused=true",
             "type Send: cleared",
+            "queue mail: paused=true",
             "queue mail: cleared",
         ]
     );

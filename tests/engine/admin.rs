@@ -126,7 +126,7 @@ async fn lists_come_in_pages_that_skip_and_repeat_nothing() {
     let history = pages::<PolicyHistory>(&harness, by(2), "changes", "revision").await;
     assert_eq!(history, json!([[1, 2], [3]]));
     let events = pages::<ListEvents>(&harness, by(2), "events", "cursor").await;
-    assert_eq!(events, json!([[1, 2], [3], []]));
+    assert_eq!(events, json!([[1, 2], [3, 4], [5, 6], []]));
 
     let too_many = send::<ListTasks>(&harness, by(1001)).await;
     assert!(too_many.unwrap_err().starts_with("limit: "));

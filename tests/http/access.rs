@@ -1,6 +1,8 @@
 //! Tokens, and what stands in for them on loopback.
 
-use reqwest::Method;
+use std::collections::BTreeMap;
+
+use reqwest::{Method, RequestBuilder};
 use serde_json::json;
 use turnwise::http::Api;
 
@@ -9,65 +11,106 @@ use crate::support::harness::Harness;
 
 const KEY: &str = "/v1/queues/default/keys/acme";
 
+/// Who, besides an admin, gets through to a route.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Open {
+    ToAll,
+    ToWorkersAndViewers,
+    ToWorkers,
+    ToViewers,
+    ToNobodyElse,
+}
+
+/// Every operation of the OpenAPI document. A new route fails the test until it is listed.
+const ROUTES: [(Open, &str); 5] = [
+    (Open::ToAll, "get /healthz, get /livez"),
+    (
+        Open::ToWorkersAndViewers,
+        "get /metrics, get /v1/events, get /v1/queues/{queue}/fairness, get /v1/batches/{id},
+         get /v1/tasks/{id}, get /v1/tasks/{id}/why, get /v1/tasks/{id}/attempts",
+    ),
+    (
+        Open::ToWorkers,
+        "post /v1/queues/{queue}/tasks, post /v1/queues/{queue}/claims, post /v1/outcomes,
+         post /v1/tasks/{id}/complete, post /v1/tasks/{id}/fail, post /v1/tasks/{id}/heartbeat,
+         post /v1/tasks/{id}/release, post /v1/batches, post /v1/batches/{id}/close",
+    ),
+    (
+        Open::ToViewers,
+        "get /v1/tasks, get /v1/queues, get /v1/fairness, get /v1/keys, get /v1/limits,
+         get /v1/batches, get /v1/schedules, get /v1/schedules/{name}, get /v1/policies,
+         get /v1/policies/history, get /v1/settings, get /v1/doctor",
+    ),
+    (
+        Open::ToNobodyElse,
+        "post /v1/tasks/cancel, post /v1/tasks/redrive, post /v1/batches/{id}/cancel,
+         put /v1/keys/{key}, delete /v1/keys/{key},
+         put /v1/queues/{queue}/keys/{key}, delete /v1/queues/{queue}/keys/{key},
+         put /v1/queues/{queue}, delete /v1/queues/{queue}/limits,
+         post /v1/queues/{queue}/pause, post /v1/queues/{queue}/resume,
+         put /v1/queues/{queue}/types/{type}, delete /v1/queues/{queue}/types/{type},
+         put /v1/schedules/{name}, delete /v1/schedules/{name},
+         post /v1/schedules/{name}/pause, post /v1/schedules/{name}/resume,
+         post /v1/components, post /v1/policies, post /v1/policies/rollback, post /v1/policies/unbind,
+         put /v1/settings/{name}, post /v1/apply",
+    ),
+];
+
+impl Open {
+    /// The status with which `token` is refused, if it is.
+    fn refusal(self, token: Option<&str>) -> Option<u16> {
+        match (self, token) {
+            (Self::ToAll, _) | (_, Some("admin")) => None,
+            (Self::ToWorkersAndViewers | Self::ToWorkers, Some("work")) => None,
+            (Self::ToWorkersAndViewers | Self::ToViewers, Some("view")) => None,
+            (_, Some("work" | "view")) => Some(403),
+            _ => Some(401),
+        }
+    }
+}
+
 #[tokio::test]
 async fn each_token_opens_only_its_routes() {
     let engine = Harness::new().await;
-    let api = Client::serving(
-        Api::new(engine.clone())
-            .worker_token("work\n")
-            .admin_token("admin"),
-    );
-    // For a wrong token, the worker's and the admin's. A 400 or 404 comes from past the door.
-    for (method, path, expected) in [
-        (Method::GET, "/healthz", [200, 200, 200]),
-        (Method::GET, "/livez", [200, 200, 200]),
-        (Method::GET, "/openapi.json", [200, 200, 200]),
-        (Method::GET, "/metrics", [401, 200, 200]),
-        (Method::GET, "/v1/events", [401, 200, 200]),
-        (Method::GET, "/v1/tasks/1", [401, 404, 404]),
-        (Method::GET, "/v1/queues/default/fairness", [401, 200, 200]),
-        (Method::POST, TASKS, [401, 400, 400]),
-        (Method::POST, CLAIMS, [401, 200, 200]),
-        (Method::POST, "/v1/outcomes", [401, 400, 400]),
-        (Method::POST, "/v1/tasks/1/complete", [401, 400, 400]),
-        (Method::POST, "/v1/tasks/1/fail", [401, 400, 400]),
-        (Method::POST, "/v1/tasks/1/heartbeat", [401, 400, 400]),
-        (Method::POST, "/v1/tasks/1/release", [401, 400, 400]),
-        (Method::PUT, KEY, [401, 403, 400]),
-        (Method::DELETE, KEY, [401, 403, 200]),
-        (Method::GET, "/v1/limits", [401, 403, 200]),
-        (Method::PUT, "/v1/queues/default", [401, 403, 400]),
-        (Method::PUT, "/v1/queues/default/types/t", [401, 403, 400]),
-        (
-            Method::DELETE,
-            "/v1/queues/default/types/t",
-            [401, 403, 200],
-        ),
-        (Method::POST, "/v1/batches", [401, 200, 200]),
-        (Method::GET, "/v1/batches/1", [401, 200, 200]),
-        (Method::POST, "/v1/batches/1/close", [401, 200, 200]),
-        (Method::POST, "/v1/batches/1/cancel", [401, 403, 200]),
-        (Method::GET, "/v1/batches", [401, 403, 200]),
-        (Method::GET, "/v1/schedules", [401, 403, 200]),
-        (Method::GET, "/v1/schedules/s", [401, 403, 404]),
-        (Method::PUT, "/v1/schedules/s", [401, 403, 400]),
-        (Method::DELETE, "/v1/schedules/s", [401, 403, 200]),
-        (Method::POST, "/v1/schedules/s/pause", [401, 403, 404]),
-        (Method::POST, "/v1/schedules/s/resume", [401, 403, 404]),
-        (Method::GET, "", [401, 403, 200]),
-    ] {
-        assert_eq!(
-            send(api.request(method.clone(), path)).await.status,
-            expected[0],
-            "{path}"
-        );
-        for (token, status) in ["wor", "work", "admin"].into_iter().zip(expected) {
-            let reply = send(api.request(method.clone(), path).bearer_auth(token)).await;
-            assert_eq!(reply.status, status, "{method} {path} with {token}");
-            assert_eq!(
-                reply.headers.contains_key("www-authenticate"),
-                status == 401
-            );
+    let api = Api::new(engine.clone()).worker_token("work\n");
+    let api = Client::serving(api.viewer_token("view").admin_token("admin"));
+    let listed: BTreeMap<_, _> = ROUTES
+        .iter()
+        .flat_map(|(open, routes)| routes.split(',').map(|route| (route.trim(), *open)))
+        .collect();
+    let document = api.get("/openapi.json").await.ok();
+    let mut documented = Vec::new();
+    for (path, item) in document["paths"].as_object().unwrap() {
+        let methods = item.as_object().unwrap().keys();
+        documented.extend(methods.map(|method| format!("{method} {path}")));
+    }
+    documented.sort();
+    assert_eq!(documented, Vec::from_iter(listed.keys().copied()));
+
+    for (route, open) in listed.into_iter().chain([("get ", Open::ToViewers)]) {
+        let (method, path) = route.split_once(' ').unwrap();
+        let path = path.replace("{id}", "1").replace(['{', '}'], "");
+        for token in [None, Some("wor"), Some("work"), Some("view"), Some("admin")] {
+            let request = api.request(method.to_uppercase().parse().unwrap(), &path);
+            let reply = send(token.into_iter().fold(request, RequestBuilder::bearer_auth)).await;
+            // A 400 or a 404 comes from past the door.
+            let refusal = Some(reply.status).filter(|status| ![200, 400, 404].contains(status));
+            assert_eq!(refusal, open.refusal(token), "{route} with {token:?}");
+            assert!(!reply.text.contains("no route matches"), "{route}");
+            let is_challenged = reply.headers.contains_key("www-authenticate");
+            assert_eq!(is_challenged, reply.status == 401);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_role_may_have_two_tokens_while_one_replaces_the_other() {
+    let engine = Harness::new().await;
+    for (tokens, expected) in [("old new", [200, 200, 401]), ("new", [401, 200, 401])] {
+        let api = Client::serving(Api::new(engine.clone()).admin_token(tokens));
+        for (token, status) in ["old", "new", "old new"].into_iter().zip(expected) {
+            let reply = send(api.request(Method::DELETE, KEY).bearer_auth(token)).await;
+            assert_eq!(reply.status, status, "{token} among {tokens}");
         }
     }
 }

@@ -4,10 +4,12 @@ mod access;
 mod batches;
 mod codes;
 mod connections;
+mod events;
 mod failover;
 mod health;
 mod limits;
 mod metrics;
+mod operations;
 mod outage;
 mod polling;
 mod refusals;
@@ -74,6 +76,19 @@ impl Client {
         self.post_bytes(path, body.to_string()).await
     }
 
+    async fn put(&self, path: &str, body: Value) -> Reply {
+        send(self.request(Method::PUT, path).json(&body)).await
+    }
+
+    async fn delete(&self, path: &str) -> Reply {
+        send(self.request(Method::DELETE, path)).await
+    }
+
+    async fn upload(&self, query: &str, wasm: impl Into<Body>) -> Reply {
+        let request = self.request(Method::POST, &format!("/v1/components{query}"));
+        send(request.header(CONTENT_TYPE, "application/wasm").body(wasm)).await
+    }
+
     async fn post_bytes(&self, path: &str, body: impl Into<Body>) -> Reply {
         let request = self.request(Method::POST, path);
         send(request.header(CONTENT_TYPE, "application/json").body(body)).await
@@ -115,6 +130,14 @@ impl Client {
 
 const CLAIMS: &str = "/v1/queues/default/claims";
 const TASKS: &str = "/v1/queues/default/tasks";
+
+const REVERSE: &[u8] = include_bytes!("../guests/reverse.wasm");
+
+/// One field of each item in `list`.
+fn each(list: &Value, field: &str) -> Value {
+    let items = list.as_array().unwrap().iter();
+    items.map(|item| item[field].clone()).collect()
+}
 
 #[derive(Debug)]
 pub struct Reply {

@@ -317,7 +317,7 @@ async fn every_operation_in_the_document_is_routed() {
             operations += 1;
         }
     }
-    assert_eq!(operations, 32);
+    assert_eq!(operations, 53);
     assert_eq!(document["servers"], json!([{"url": "/sites/main"}]));
     let schemas = &document["components"]["schemas"];
     assert_eq!(schemas["FailRequest"]["required"], json!(["execution_id"]));

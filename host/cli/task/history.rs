@@ -1,16 +1,20 @@
 //! `turnwise task result` and `task attempts`
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use turnwise::TaskState;
+use turnwise::admin::{AwaitTask, ListAttempts};
+use turnwise::{Task, TaskState};
 
-use crate::cli::Globals;
-use crate::cli::output::json_line;
+use crate::cli::admin::Admin;
+use crate::cli::output::{Output, json_line};
 use crate::cli::values::{cell, excerpt, time};
 
-pub async fn result(id: i64, wait: Duration, globals: &Globals) -> Result<()> {
-    let task = globals.engine.open().await?.wait_for(id, wait).await?;
+/// A longer wait takes several requests, since a server or a proxy would cut one short.
+const LONGEST_POLL: Duration = Duration::from_secs(20);
+
+pub async fn result(id: i64, wait: Duration, admin: &Admin) -> Result<()> {
+    let task = wait_for(id, wait, admin).await?;
     match (task.state, task.reason, task.last_error) {
         (TaskState::Done, ..) => json_line(&task.result),
         (TaskState::Parked, _, Some(cause)) | (TaskState::Parked, Some(cause), None) => {
@@ -23,13 +27,26 @@ pub async fn result(id: i64, wait: Duration, globals: &Globals) -> Result<()> {
     }
 }
 
-pub async fn attempts(id: i64, globals: &Globals) -> Result<()> {
-    let attempts = globals.engine.open().await?.attempts(id).await?;
+async fn wait_for(id: i64, longest: Duration, admin: &Admin) -> Result<Task> {
+    use TaskState::{Cancelled, Done, Parked};
+    let (started, mut left) = (Instant::now(), longest);
+    loop {
+        let wait = Some(left.min(LONGEST_POLL));
+        let task = admin.send(&AwaitTask { id, wait }).await?;
+        left = longest.saturating_sub(started.elapsed());
+        if left.is_zero() || matches!(task.state, Done | Cancelled | Parked) {
+            return Ok(task);
+        }
+    }
+}
+
+pub async fn attempts(id: i64, admin: &Admin, output: Output) -> Result<()> {
+    let attempts = admin.send(&ListAttempts { id }).await?.attempts;
     if attempts.is_empty() {
-        return globals.output.text(format!("Task {id} has not run."));
+        return output.text(format!("Task {id} has not run."));
     }
     let headings = ["#", "STARTED", "ENDED", "OUTCOME", "KIND", "ERROR"];
-    globals.output.table(&attempts, headings, |attempt| {
+    output.table(&attempts, headings, |attempt| {
         [
             attempt.number.to_string(),
             cell(attempt.started_at.map(time)),

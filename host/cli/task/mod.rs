@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use clap::{Args, Subcommand};
 use turnwise::admin::{
-    CancelTasks, ChangedTasks, ExplainTask, ListTasks, Paged, RedriveTasks, ShowTask, TaskChange,
+    CancelTasks, ChangedTasks, ExplainTask, ListTasks, Order, Paged, RedriveTasks, ShowTask,
+    TaskChange,
 };
 use turnwise::{Payload, Task, TaskState};
 
 use super::Globals;
-use super::admin::Admin;
+use super::admin::{Admin, Routed};
 use super::output::{Closed, Listing, Output, json_line};
 use super::values::{self, cell, excerpt, time, yes_or_no};
 
@@ -88,8 +89,11 @@ pub struct ListArgs {
     #[arg(long, value_name = "N")]
     limit: Option<u32>,
     /// Start after this id
-    #[arg(long, value_name = "ID", default_value_t = 0)]
-    after: i64,
+    #[arg(long, value_name = "ID")]
+    after: Option<i64>,
+    /// Start with the highest id, and go down
+    #[arg(long)]
+    newest: bool,
 }
 
 #[derive(Args)]
@@ -105,19 +109,15 @@ pub struct ChangeArgs {
 }
 
 pub async fn run(command: Command, globals: &Globals) -> Result<()> {
-    let (admin, output) = (Admin::open(globals), globals.output);
+    let (admin, output) = (Admin::open(globals).await?, globals.output);
     match command {
-        Command::Show { id } => show(&admin.await?.send(&ShowTask { id }).await?, output),
-        Command::List(args) => list(args, &admin.await?, output).await,
-        Command::Why { id } => why(id, &admin.await?, output).await,
-        Command::Result { id, wait } => history::result(id, wait, globals).await,
-        Command::Attempts { id } => history::attempts(id, globals).await,
-        Command::Cancel(args) => {
-            change(args, CancelTasks, "cancelled", &admin.await?, output).await
-        }
-        Command::Redrive(args) => {
-            change(args, RedriveTasks, "redriven", &admin.await?, output).await
-        }
+        Command::Show { id } => show(&admin.send(&ShowTask { id }).await?, output),
+        Command::List(args) => list(args, &admin, output).await,
+        Command::Why { id } => why(id, &admin, output).await,
+        Command::Result { id, wait } => history::result(id, wait, &admin).await,
+        Command::Attempts { id } => history::attempts(id, &admin, output).await,
+        Command::Cancel(args) => change(args, CancelTasks, "cancelled", &admin, output).await,
+        Command::Redrive(args) => change(args, RedriveTasks, "redriven", &admin, output).await,
     }
 }
 
@@ -131,6 +131,7 @@ impl Filter {
             flow: self.flow,
             batch: self.batch,
             reason: self.reason,
+            order: None,
             after: None,
             limit: Some(PAGE),
         }
@@ -188,14 +189,18 @@ fn show(task: &Task, output: Output) -> Result<()> {
 async fn list(args: ListArgs, admin: &Admin, output: Output) -> Result<()> {
     let listing = Listing::new(args.limit, output);
     let mut request = args.filter.first_page();
-    request.after = Some(args.after);
+    request.order = args.newest.then_some(Order::Newest);
+    request.after = args.after;
     let (mut table, mut shown) = (TaskTable::new(output), 0);
-    while request.after.is_some() && shown < listing.limit {
+    while shown < listing.limit {
         request.limit = Some(PAGE.min(listing.limit - shown));
         let page = admin.send(&request).await?;
         table.print(&page.tasks)?;
         shown += page.tasks.len() as u32;
         request.after = page.after;
+        if page.after.is_none() {
+            break;
+        }
     }
     listing.finish(shown as usize)
 }
@@ -207,7 +212,7 @@ async fn why(id: i64, admin: &Admin, output: Output) -> Result<()> {
     holds.try_for_each(|hold| output.text(format!("- {hold}")))
 }
 
-async fn change<R: Paged<Reply = ChangedTasks>>(
+async fn change<R: Paged<Reply = ChangedTasks> + Routed>(
     args: ChangeArgs,
     action: fn(TaskChange) -> R,
     changed: &str,

@@ -1,13 +1,12 @@
 //! Batches.
 
-use axum::Json;
-use axum::extract::State;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Reply, Shared};
+use super::Reply;
 use crate::admin::{BatchPage, CancelBatch, CloseBatch, ListBatches, OpenBatch, ShowBatch};
 use crate::http::fields::Field;
+use crate::http::operator::Operator;
 use crate::http::request::{JsonBody, Path, Query};
 use crate::http::task_schema::TaskSchema;
 use crate::model::{Batch, Payload};
@@ -36,10 +35,10 @@ struct BatchRequest {
     request_body = BatchRequest,
     responses((status = OK, description = "The new batch", body = Batch)),
 )]
-pub(super) async fn open(State(server): Shared, body: JsonBody) -> Reply<Batch> {
+pub(super) async fn open(operator: Operator, body: JsonBody) -> Reply<Batch> {
     let request = body.parse::<BatchRequest>()?;
     let then = request.then.json().map(Payload::from_json).transpose()?;
-    server.send(&OpenBatch { then }).await.map(Json)
+    operator.send(&OpenBatch { then }).await
 }
 
 /// Show a batch
@@ -48,10 +47,10 @@ pub(super) async fn open(State(server): Shared, body: JsonBody) -> Reply<Batch> 
     responses((status = OK, description = "Its state and counts", body = Batch)),
 )]
 pub(super) async fn show(
-    State(server): Shared,
+    operator: Operator,
     Path(BatchPath { id }): Path<BatchPath>,
 ) -> Reply<Batch> {
-    server.send(&ShowBatch { id }).await.map(Json)
+    operator.send(&ShowBatch { id }).await
 }
 
 /// Close a batch, so that it can end
@@ -60,10 +59,10 @@ pub(super) async fn show(
     responses((status = OK, description = "The batch, closed now or before", body = Batch)),
 )]
 pub(super) async fn close(
-    State(server): Shared,
+    operator: Operator,
     Path(BatchPath { id }): Path<BatchPath>,
 ) -> Reply<Batch> {
-    server.send(&CloseBatch { id }).await.map(Json)
+    operator.send(&CloseBatch { id }).await
 }
 
 /// Close a batch and cancel its members (admin)
@@ -72,10 +71,10 @@ pub(super) async fn close(
     responses((status = OK, description = "The batch, with its members cancelled", body = Batch)),
 )]
 pub(super) async fn cancel(
-    State(server): Shared,
+    operator: Operator,
     Path(BatchPath { id }): Path<BatchPath>,
 ) -> Reply<Batch> {
-    server.send(&CancelBatch { id }).await.map(Json)
+    operator.send(&CancelBatch { id }).await
 }
 
 /// List batches (admin)
@@ -84,8 +83,8 @@ pub(super) async fn cancel(
     responses((status = OK, description = "One page", body = BatchPage)),
 )]
 pub(super) async fn list(
-    State(server): Shared,
+    operator: Operator,
     Query(request): Query<ListBatches>,
 ) -> Reply<BatchPage> {
-    server.send(&request).await.map(Json)
+    operator.send(&request).await
 }

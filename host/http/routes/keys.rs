@@ -1,14 +1,14 @@
-//! A key's controls on one queue.
+//! Keys' controls.
 
 use axum::Json;
-use axum::extract::State;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Reply, Shared};
-use crate::admin::{ClearKey, ClearedKey, SetKey};
+use super::{Cleared, Reply};
+use crate::admin::{ClearKey, KeyPage, ListKeys, SetKey};
 use crate::http::fields::Field;
-use crate::http::request::{JsonBody, Path};
+use crate::http::operator::Operator;
+use crate::http::request::{JsonBody, Path, Query};
 use crate::model::{CAPS, Invalid, KeySettings, Payload, names};
 
 #[derive(Deserialize, IntoParams)]
@@ -20,6 +20,21 @@ pub(super) struct KeyPath {
     /// The fairness key, or `*` for every key's defaults.
     #[param(min_length = 1, max_length = 255, example = "acme")]
     key: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct KeyName {
+    /// The fairness key, or `*` for every key's defaults.
+    #[param(min_length = 1, max_length = 255, example = "acme")]
+    key: String,
+}
+
+impl KeyName {
+    fn on_each_queue(self) -> Path<KeyPath> {
+        let (queue, key) = ("*".into(), self.key);
+        Path(KeyPath { queue, key })
+    }
 }
 
 /// Fields that are left out keep their values.
@@ -83,28 +98,69 @@ impl KeyRequest {
     responses((status = OK, description = "What is now set for the key on this queue", body = KeySettings)),
 )]
 pub(super) async fn set(
-    State(server): Shared,
+    operator: Operator,
     Path(path): Path<KeyPath>,
     body: JsonBody,
 ) -> Reply<KeySettings> {
     let request = body.parse::<KeyRequest>()?.read(path)?;
-    server.send(&request).await.map(Json)
+    operator.send(&request).await
 }
 
 /// Remove a key's controls (admin)
 #[utoipa::path(
     delete, path = "/v1/queues/{queue}/keys/{key}", tag = "keys", operation_id = "clear_key", params(KeyPath),
-    responses((status = OK, description = "The key, with nothing set on this queue", body = KeySettings)),
+    responses((status = OK, description = "The key, with nothing set on this queue", body = Cleared<KeySettings>)),
 )]
-pub(super) async fn clear(State(server): Shared, Path(path): Path<KeyPath>) -> Reply<KeySettings> {
+pub(super) async fn clear(
+    operator: Operator,
+    Path(path): Path<KeyPath>,
+) -> Reply<Cleared<KeySettings>> {
     let request = ClearKey {
         key: path.key,
         queue: Some(path.queue),
     };
-    let ClearedKey { key, queue, .. } = server.send(&request).await?;
-    Ok(Json(KeySettings {
-        key,
-        queue,
-        ..KeySettings::default()
+    let Json(reply) = operator.send(&request).await?;
+    Ok(Json(Cleared {
+        settings: KeySettings {
+            key: reply.key,
+            queue: reply.queue,
+            ..KeySettings::default()
+        },
+        cleared: reply.cleared,
     }))
+}
+
+/// Change a key's controls on each queue (admin)
+#[utoipa::path(
+    put, path = "/v1/keys/{key}", tag = "keys", operation_id = "set_key_everywhere", params(KeyName),
+    request_body = KeyRequest,
+    responses((status = OK, description = "What is now set for the key on each queue", body = KeySettings)),
+)]
+pub(super) async fn set_everywhere(
+    operator: Operator,
+    Path(name): Path<KeyName>,
+    body: JsonBody,
+) -> Reply<KeySettings> {
+    set(operator, name.on_each_queue(), body).await
+}
+
+/// Remove the controls that a key has on each queue (admin)
+#[utoipa::path(
+    delete, path = "/v1/keys/{key}", tag = "keys", operation_id = "clear_key_everywhere", params(KeyName),
+    responses((status = OK, description = "The key. What is set for single queues stays", body = Cleared<KeySettings>)),
+)]
+pub(super) async fn clear_everywhere(
+    operator: Operator,
+    Path(name): Path<KeyName>,
+) -> Reply<Cleared<KeySettings>> {
+    clear(operator, name.on_each_queue()).await
+}
+
+/// List the keys that have controls (admin)
+#[utoipa::path(
+    get, path = "/v1/keys", tag = "keys", operation_id = "list_keys", params(ListKeys),
+    responses((status = OK, description = "One page", body = KeyPage)),
+)]
+pub(super) async fn list(operator: Operator, Query(request): Query<ListKeys>) -> Reply<KeyPage> {
+    operator.send(&request).await
 }

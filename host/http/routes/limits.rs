@@ -1,13 +1,13 @@
 //! Limits on queues and task types, over all keys together.
 
 use axum::Json;
-use axum::extract::State;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Reply, Shared};
-use crate::admin::{ClearLimit, ClearedLimit, LimitPage, ListLimits, SetLimit};
+use super::{Cleared, QueuePath, Reply};
+use crate::admin::{ClearLimit, LimitPage, ListLimits, PauseQueue, SetLimit};
 use crate::http::fields::Field;
+use crate::http::operator::Operator;
 use crate::http::request::{JsonBody, Path, Query};
 use crate::model::{CAPS, Invalid, LimitSettings, LimitSubject};
 
@@ -74,12 +74,50 @@ impl LimitRequest {
     responses((status = OK, description = "What is now set for the queue", body = LimitSettings)),
 )]
 pub(super) async fn set_queue(
-    State(server): Shared,
+    operator: Operator,
     Path(ScopePath { queue }): Path<ScopePath>,
     body: JsonBody,
 ) -> Reply<LimitSettings> {
     let request = body.parse::<LimitRequest>()?.read(queue, None)?;
-    server.send(&request).await.map(Json)
+    operator.send(&request).await
+}
+
+/// Remove a queue's cap and rate; a pause stays (admin)
+#[utoipa::path(
+    delete, path = "/v1/queues/{queue}/limits", tag = "limits", params(ScopePath),
+    responses((status = OK, description = "The queue, with no cap or rate", body = Cleared<LimitSettings>)),
+)]
+pub(super) async fn clear_queue(
+    operator: Operator,
+    Path(ScopePath { queue }): Path<ScopePath>,
+) -> Reply<Cleared<LimitSettings>> {
+    clear(&operator, queue, None).await
+}
+
+/// Stop the claims on a queue (admin)
+#[utoipa::path(
+    post, path = "/v1/queues/{queue}/pause", tag = "limits", params(QueuePath),
+    responses((status = OK, description = "The queue is paused", body = PauseQueue)),
+)]
+pub(super) async fn pause_queue(
+    operator: Operator,
+    Path(QueuePath { queue }): Path<QueuePath>,
+) -> Reply<PauseQueue> {
+    let paused = true;
+    operator.send(&PauseQueue { queue, paused }).await
+}
+
+/// Let the claims on a queue go on (admin)
+#[utoipa::path(
+    post, path = "/v1/queues/{queue}/resume", tag = "limits", params(QueuePath),
+    responses((status = OK, description = "The queue is not paused", body = PauseQueue)),
+)]
+pub(super) async fn resume_queue(
+    operator: Operator,
+    Path(QueuePath { queue }): Path<QueuePath>,
+) -> Reply<PauseQueue> {
+    let paused = false;
+    operator.send(&PauseQueue { queue, paused }).await
 }
 
 /// Change a task type's limits (admin)
@@ -89,35 +127,41 @@ pub(super) async fn set_queue(
     responses((status = OK, description = "What is now set for the type on this queue", body = LimitSettings)),
 )]
 pub(super) async fn set_type(
-    State(server): Shared,
+    operator: Operator,
     Path(path): Path<TypePath>,
     body: JsonBody,
 ) -> Reply<LimitSettings> {
     let request = body.parse::<LimitRequest>()?;
     let request = request.read(path.queue, Some(path.r#type))?;
-    server.send(&request).await.map(Json)
+    operator.send(&request).await
 }
 
 /// Remove a task type's limits (admin)
 #[utoipa::path(
     delete, path = "/v1/queues/{queue}/types/{type}", tag = "limits", params(TypePath),
-    responses((status = OK, description = "The type, with nothing set on this queue", body = LimitSettings)),
+    responses((status = OK, description = "The type, with nothing set on this queue", body = Cleared<LimitSettings>)),
 )]
 pub(super) async fn clear_type(
-    State(server): Shared,
+    operator: Operator,
     Path(path): Path<TypePath>,
-) -> Reply<LimitSettings> {
-    let request = ClearLimit {
-        queue: Some(path.queue),
-        task_type: Some(path.r#type),
-    };
-    let ClearedLimit {
-        queue, task_type, ..
-    } = server.send(&request).await?;
-    Ok(Json(LimitSettings::unset(LimitSubject {
-        queue,
-        task_type,
-    })))
+) -> Reply<Cleared<LimitSettings>> {
+    clear(&operator, path.queue, Some(path.r#type)).await
+}
+
+async fn clear(
+    operator: &Operator,
+    queue: String,
+    task_type: Option<String>,
+) -> Reply<Cleared<LimitSettings>> {
+    let queue = Some(queue);
+    let Json(reply) = operator.send(&ClearLimit { queue, task_type }).await?;
+    Ok(Json(Cleared {
+        settings: LimitSettings::unset(LimitSubject {
+            queue: reply.queue,
+            task_type: reply.task_type,
+        }),
+        cleared: reply.cleared,
+    }))
 }
 
 /// List the queues and task types that have limits or are paused (admin)
@@ -126,8 +170,8 @@ pub(super) async fn clear_type(
     responses((status = OK, description = "One page", body = LimitPage)),
 )]
 pub(super) async fn list(
-    State(server): Shared,
+    operator: Operator,
     Query(request): Query<ListLimits>,
 ) -> Reply<LimitPage> {
-    server.send(&request).await.map(Json)
+    operator.send(&request).await
 }

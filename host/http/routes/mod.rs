@@ -2,12 +2,15 @@
 
 mod batches;
 mod claims;
+mod deployment;
 mod inspect;
 mod keys;
 mod limits;
 mod outcomes;
+mod policies;
 mod schedules;
 mod service;
+mod task_changes;
 mod tasks;
 
 use std::sync::Arc;
@@ -20,8 +23,8 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Extension, Json, Router};
-use serde::Deserialize;
-use utoipa::IntoParams;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -48,6 +51,15 @@ struct TaskPath {
     id: i64,
 }
 
+/// What is left after a removal.
+#[derive(Serialize, ToSchema)]
+struct Cleared<Settings> {
+    #[serde(flatten)]
+    settings: Settings,
+    /// Whether anything was set there.
+    cleared: bool,
+}
+
 /// The routes that the OpenAPI document describes, by who may call them. Each handler's attribute
 /// gives its method and path to both the router and the document.
 fn documented() -> [(Audience, OpenApiRouter<Arc<Server>>); 3] {
@@ -69,16 +81,35 @@ fn documented() -> [(Audience, OpenApiRouter<Arc<Server>>); 3] {
         .routes(routes!(inspect::events))
         .routes(routes!(service::metrics));
     let admin = OpenApiRouter::default()
+        .routes(routes!(inspect::tasks))
+        .routes(routes!(inspect::queues))
+        .routes(routes!(inspect::classes))
+        .routes(routes!(task_changes::cancel))
+        .routes(routes!(task_changes::redrive))
+        .routes(routes!(keys::list))
         .routes(routes!(keys::set, keys::clear))
+        .routes(routes!(keys::set_everywhere, keys::clear_everywhere))
         .routes(routes!(limits::list))
         .routes(routes!(limits::set_queue))
+        .routes(routes!(limits::clear_queue))
+        .routes(routes!(limits::pause_queue))
+        .routes(routes!(limits::resume_queue))
         .routes(routes!(limits::set_type, limits::clear_type))
         .routes(routes!(batches::list))
         .routes(routes!(batches::cancel))
         .routes(routes!(schedules::list))
         .routes(routes!(schedules::set, schedules::show, schedules::delete))
         .routes(routes!(schedules::pause))
-        .routes(routes!(schedules::resume));
+        .routes(routes!(schedules::resume))
+        .routes(routes!(policies::upload))
+        .routes(routes!(policies::list, policies::bind))
+        .routes(routes!(policies::history))
+        .routes(routes!(policies::roll_back))
+        .routes(routes!(policies::unbind))
+        .routes(routes!(deployment::apply))
+        .routes(routes!(deployment::doctor))
+        .routes(routes!(deployment::settings))
+        .routes(routes!(deployment::set_setting));
     [
         (Audience::Anyone, open),
         (Audience::Workers, work),

@@ -1,16 +1,15 @@
 //! Schedules.
 
-use axum::Json;
-use axum::extract::State;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Reply, Shared};
+use super::Reply;
 use crate::admin::{
     DeleteSchedule, DeletedSchedule, ListSchedules, PauseSchedule, SchedulePage, SetSchedule,
     ShowSchedule,
 };
 use crate::http::fields::{Field, required};
+use crate::http::operator::Operator;
 use crate::http::request::{JsonBody, Path, Query};
 use crate::http::task_schema::TaskSchema;
 use crate::model::{Invalid, Missed, Payload, Schedule};
@@ -67,12 +66,12 @@ impl ScheduleRequest {
     responses((status = OK, description = "The schedule, with its next tick", body = Schedule)),
 )]
 pub(super) async fn set(
-    State(server): Shared,
+    operator: Operator,
     Path(SchedulePath { name }): Path<SchedulePath>,
     body: JsonBody,
 ) -> Reply<Schedule> {
     let request = body.parse::<ScheduleRequest>()?.read(name)?;
-    server.send(&request).await.map(Json)
+    operator.send(&request).await
 }
 
 /// Show a schedule (admin)
@@ -81,10 +80,10 @@ pub(super) async fn set(
     responses((status = OK, description = "The schedule", body = Schedule)),
 )]
 pub(super) async fn show(
-    State(server): Shared,
+    operator: Operator,
     Path(SchedulePath { name }): Path<SchedulePath>,
 ) -> Reply<Schedule> {
-    server.send(&ShowSchedule { name }).await.map(Json)
+    operator.send(&ShowSchedule { name }).await
 }
 
 /// Remove a schedule (admin)
@@ -93,10 +92,10 @@ pub(super) async fn show(
     responses((status = OK, description = "No schedule has this name now", body = DeletedSchedule)),
 )]
 pub(super) async fn delete(
-    State(server): Shared,
+    operator: Operator,
     Path(SchedulePath { name }): Path<SchedulePath>,
 ) -> Reply<DeletedSchedule> {
-    server.send(&DeleteSchedule { name }).await.map(Json)
+    operator.send(&DeleteSchedule { name }).await
 }
 
 /// Stop a schedule's ticks (admin)
@@ -105,11 +104,11 @@ pub(super) async fn delete(
     responses((status = OK, description = "The schedule, paused", body = Schedule)),
 )]
 pub(super) async fn pause(
-    State(server): Shared,
+    operator: Operator,
     Path(SchedulePath { name }): Path<SchedulePath>,
 ) -> Reply<Schedule> {
     let request = PauseSchedule { name, paused: true };
-    server.send(&request).await.map(Json)
+    operator.send(&request).await
 }
 
 /// Let a schedule tick again, from now (admin)
@@ -118,14 +117,14 @@ pub(super) async fn pause(
     responses((status = OK, description = "The schedule, with its next tick", body = Schedule)),
 )]
 pub(super) async fn resume(
-    State(server): Shared,
+    operator: Operator,
     Path(SchedulePath { name }): Path<SchedulePath>,
 ) -> Reply<Schedule> {
     let request = PauseSchedule {
         name,
         paused: false,
     };
-    server.send(&request).await.map(Json)
+    operator.send(&request).await
 }
 
 /// List schedules (admin)
@@ -134,8 +133,8 @@ pub(super) async fn resume(
     responses((status = OK, description = "One page", body = SchedulePage)),
 )]
 pub(super) async fn list(
-    State(server): Shared,
+    operator: Operator,
     Query(request): Query<ListSchedules>,
 ) -> Reply<SchedulePage> {
-    server.send(&request).await.map(Json)
+    operator.send(&request).await
 }

@@ -11,12 +11,12 @@ use utoipa_axum::routes;
 
 use super::claims::check_wait;
 use super::{QueuePath, Reply, Shared, TaskPath};
-use crate::admin::{ExplainTask, Explanation, ShowTask};
+use crate::admin::{Attempts, ExplainTask, Explanation, ListAttempts, ShowTask};
 use crate::http::Server;
 use crate::http::fields::Field;
 use crate::http::request::{JsonBody, Path, Query};
 use crate::http::task_schema::TaskSchema;
-use crate::model::{AttemptRecord, Invalid, NewTask, Task, names, parse_duration};
+use crate::model::{Invalid, NewTask, Task, names, parse_duration};
 
 pub(super) fn routes() -> OpenApiRouter<Arc<Server>> {
     OpenApiRouter::default()
@@ -120,18 +120,11 @@ async fn why(State(server): Shared, Path(TaskPath { id }): Path<TaskPath>) -> Re
     server.send(&ExplainTask { id }).await.map(Json)
 }
 
-#[derive(Serialize, ToSchema)]
-struct Attempts {
-    /// Oldest first.
-    attempts: Vec<AttemptRecord>,
-}
-
 /// List a task's executions
 #[utoipa::path(
     get, path = "/v1/tasks/{id}/attempts", tag = "tasks", operation_id = "list_attempts", params(TaskPath),
     responses((status = OK, description = "One for each claim", body = Attempts)),
 )]
 async fn attempts(State(server): Shared, Path(TaskPath { id }): Path<TaskPath>) -> Reply<Attempts> {
-    let attempts = server.database.run(server.engine.attempts(id)).await?;
-    Ok(Json(Attempts { attempts }))
+    server.send(&ListAttempts { id }).await.map(Json)
 }
