@@ -45,8 +45,8 @@ pub(crate) async fn step(
         tx.commit().await?;
 
         let published = store.publish_events(BATCH).await?;
-        let events = store.purge_shared(settings.event_retention, BATCH).await?;
-        round.behind = finished.max(unique_keys).max(published).max(events) >= BATCH.into();
+        let shared = store.purge_shared(settings.event_retention, BATCH).await?;
+        round.behind = finished.max(unique_keys).max(published).max(shared) >= BATCH.into();
     }
     for _ in 0..QUEUES {
         // Taken off first, so that a queue whose lock is stuck holds up no other.

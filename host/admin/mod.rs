@@ -17,6 +17,7 @@ mod events;
 mod keys;
 mod limits;
 mod manifest;
+pub(crate) mod measures;
 pub(crate) mod overview;
 pub mod parse;
 mod policies;

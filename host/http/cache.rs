@@ -34,10 +34,10 @@ impl OverviewCache {
 }
 
 /// A value and when it goes stale. One caller renews it while the others wait.
-struct Cached<T>(Mutex<Option<(Arc<T>, Instant)>>);
+pub(super) struct Cached<T>(Mutex<Option<(Arc<T>, Instant)>>);
 
 impl<T> Cached<T> {
-    async fn get_or(&self, renew: impl Future<Output = Result<T>>) -> Result<Arc<T>> {
+    pub async fn get_or(&self, renew: impl Future<Output = Result<T>>) -> Result<Arc<T>> {
         let mut kept = self.0.lock().await;
         let started = Instant::now();
         if let Some((value, stale_at)) = &*kept

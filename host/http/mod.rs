@@ -33,10 +33,11 @@ use futures_util::FutureExt;
 use futures_util::future::{self, BoxFuture, Shared};
 
 use crate::admin::Request;
+use crate::admin::measures::Measures;
 use crate::model::{Invalid, duration};
 use crate::{Engine, Result, store};
 use access::{Access, Role};
-use cache::OverviewCache;
+use cache::{Cached, OverviewCache};
 use database::Database;
 use metrics::Metrics;
 use problem::Problem;
@@ -73,6 +74,7 @@ struct Server {
     access: Access,
     limits: RequestLimits,
     database: Database,
+    measures: Cached<Measures>,
     metrics: Metrics,
     overview: OverviewCache,
     shutdown: Shared<BoxFuture<'static, ()>>,
@@ -182,6 +184,7 @@ impl Api {
             database: Database::new(self.engine.clone(), limits.timeout),
             engine: self.engine,
             limits,
+            measures: Cached::default(),
             metrics: Metrics::default(),
             overview: OverviewCache::default(),
             shutdown: self.shutdown.shared(),

@@ -48,6 +48,8 @@ mod keys;
 mod leases;
 mod limit_settings;
 mod locks;
+#[cfg(feature = "http")]
+mod metrics;
 mod migrate;
 mod notices;
 mod pages;
@@ -71,6 +73,7 @@ mod stored_tasks;
 mod task_row;
 mod tasks;
 mod template;
+mod totals;
 mod transaction;
 mod vacuum;
 mod warm;
@@ -97,6 +100,8 @@ pub(crate) use flows::{FlowRow, FlowTurn};
 pub(crate) use governors::QueueState;
 pub(crate) use keys::LastingSettings;
 pub(crate) use locks::Lock;
+#[cfg(feature = "http")]
+pub(crate) use metrics::{Load, StallCount};
 pub(crate) use notices::{Listener, Notice};
 pub(crate) use retries::Retry;
 pub(crate) use review::ChangedKey;
@@ -106,6 +111,8 @@ pub(crate) use services::{ServiceHealth, ServiceReport};
 pub(crate) use shares::Share;
 pub(crate) use stalls::{KeyRange, WaitingKey};
 pub(crate) use task_row::TaskRow;
+#[cfg(feature = "http")]
+pub(crate) use totals::Total;
 pub(crate) use transaction::Tx;
 
 use query::{Expanded, Query, Statement, sql};

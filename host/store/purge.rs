@@ -23,16 +23,17 @@ impl Tx<'_> {
 }
 
 impl Store {
-    /// Removes up to `limit` old events, and says how many. Also removes expired settings, hosts
-    /// long gone, and request ids whose leases have all ended. Hosts take turns at this.
+    /// Removes up to `limit` old events and adds up as many tallies, and gives the greater count. Also removes
+    /// expired settings, hosts long gone, and request ids whose leases have all ended. Hosts take turns at this.
     pub async fn purge_shared(&self, retention: Duration, limit: u32) -> Result<u64> {
         let mut tx = self.begin_holding(&[Lock::Purging]).await?;
         let query = sql!("purge/events")
             .bind("retention", interval(retention))
             .bind("limit", i64::from(limit));
         let events = tx.run(query).await?;
+        let tallies = tx.add_tallies(limit).await?;
         tx.run(sql!("purge/leftovers")).await?;
         tx.commit().await?;
-        Ok(events)
+        Ok(events.max(tallies))
     }
 }

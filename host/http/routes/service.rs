@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 use utoipa::openapi::{OpenApi, Server};
 
 use super::{Reply, Shared};
+use crate::admin::measures::Measures;
 use crate::http::metrics;
 use crate::http::problem::{Cause, Problem};
 use crate::model::Health;
@@ -61,12 +62,9 @@ pub(super) async fn health(State(server): Shared) -> Reply<Healthy> {
     )),
 )]
 pub(super) async fn metrics(State(server): Shared) -> Result<impl IntoResponse, Problem> {
-    let counts = server
-        .database
-        .run(server.overview.counts(&server.engine))
-        .await
-        .ok();
-    let page = server.metrics.render(counts.as_deref());
+    let measures = server.measures.get_or(Measures::read(&server.engine));
+    let measures = server.database.run(measures).await.ok();
+    let page = server.metrics.render(measures.as_deref());
     let page = page.map_err(|error| Problem::new(Cause::Internal, error.to_string()))?;
     Ok(([(CONTENT_TYPE, metrics::MEDIA_TYPE)], page))
 }

@@ -1,4 +1,4 @@
--- Deletes a page of reports, and adds them to their classes, to the activity and to what governors are shown.
+-- Deletes a page of reports, and adds them to their classes, to the activity, to the tallies and to what governors are shown.
 CREATE OR REPLACE FUNCTION turnwise.fold_reports(INOUT q turnwise.queues, moment timestamptz)
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -41,11 +41,15 @@ BEGIN
     WITH folded AS (
         DELETE FROM turnwise.reports WHERE ctid = ANY (page) RETURNING *
     ), counted AS (
-        INSERT INTO turnwise.activity AS a (queue, minute, priority, class_key, executions, run_us)
-        SELECT q.queue, date_trunc('minute', at), priority, class_key, sum(executions), sum(run_us)
+        INSERT INTO turnwise.activity AS a (queue, minute, priority, class_key, executions, failures, run_us)
+        SELECT q.queue, date_trunc('minute', at), priority, class_key, sum(executions), sum(failures), sum(run_us)
         FROM folded WHERE executions > 0 GROUP BY 2, 3, 4
         ON CONFLICT (queue, minute, priority, class_key) DO UPDATE
-        SET executions = a.executions + excluded.executions, run_us = a.run_us + excluded.run_us
+        SET executions = a.executions + excluded.executions, failures = a.failures + excluded.failures, run_us = a.run_us + excluded.run_us
+    ), tallied AS (
+        INSERT INTO turnwise.tallies (queue, type, started, executions, failures, wait_us, run_us)
+        SELECT q.queue, type, sum(started), sum(executions), sum(failures), sum(wait_us), sum(run_us)
+        FROM folded WHERE started > 0 OR executions > 0 GROUP BY type
     ), recent AS MATERIALIZED (
         SELECT r.*, c.address FROM (
             -- The exponent is capped, and the rate rounded below, because Postgres raises on underflow.

@@ -42,10 +42,12 @@ BEGIN
                 FROM (SELECT width_bucket(id, (SELECT ids[:])) AS place OFFSET 0) AS found
             )
         WHERE ctid = ANY (addresses)
-        RETURNING class_key, priority, type, flow, timeout
+        RETURNING class_key, priority, type, flow, timeout, greatest(available_at, enqueued_at) AS due_at
     ), reported AS (
-        INSERT INTO turnwise.reports (at, queue, class_key, priority, type, flow, started, running_change, executions, failures, run_us)
-        SELECT moment, queue_name, class_key, priority, type, flow, count(*), count(*), 0, 0, 0 FROM leased GROUP BY class_key, priority, type, flow
+        INSERT INTO turnwise.reports (at, queue, class_key, priority, type, flow, started, running_change, executions, failures, run_us, wait_us)
+        SELECT moment, queue_name, class_key, priority, type, flow, count(*), count(*), 0, 0, 0,
+               greatest(date_part('epoch', sum(moment - due_at)), 0) * 1e6
+        FROM leased GROUP BY class_key, priority, type, flow
     )
     -- Most tasks end within 10 seconds, and a check then forgets them however long their leases were.
     -- A list of 200 fits in its row.
