@@ -8,7 +8,7 @@ declare(strict_types=1);
 use Turnwise\NewTask;
 use Turnwise\SqlClient;
 
-// In your application, this is vendor/autoload.php.
+// In your application, this is vendor/autoload.php. This one needs Guzzle on the include path.
 require __DIR__ . '/../../clients/php/autoload.php';
 require __DIR__ . '/connect.php';
 

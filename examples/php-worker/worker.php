@@ -9,7 +9,7 @@ use Turnwise\Client;
 use Turnwise\Task;
 use Turnwise\Worker;
 
-// In your application, this is vendor/autoload.php.
+// In your application, this is vendor/autoload.php. This one needs Guzzle on the include path.
 require __DIR__ . '/../../clients/php/autoload.php';
 
 $queue = getenv('TURNWISE_QUEUE') ?: 'default';
