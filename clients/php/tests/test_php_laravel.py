@@ -3,6 +3,7 @@
 import os
 import signal
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import pytest
 from proxy import CLAIM, OUTCOME
@@ -224,3 +225,19 @@ def test_a_task_that_is_no_job_is_parked_with_the_cause(laravel, server):
     assert "not one that Laravel wrote" in first
     assert "must be of type array" in second
     assert server.history(other) == []
+
+
+def test_a_closure_is_a_job_too(laravel):
+    laravel.run('dispatch(static function () { echo "end closure\\n"; })')
+    worker = laravel.work("--once")
+    assert (worker.exit_status(), events(worker)) == (0, ["end closure"])
+
+
+def test_an_outcome_is_recorded_even_if_the_heartbeats_process_has_died(laravel, server):
+    id = laravel.dispatch(seconds=3)
+    worker = laravel.work("--once")
+    worker.wait_for(f"start {id} attempt 1")
+    pid = worker.process.pid
+    os.kill(int(Path(f"/proc/{pid}/task/{pid}/children").read_text()), signal.SIGKILL)
+    assert worker.exit_status() == 0
+    assert server.history(id) == ["completed"]
