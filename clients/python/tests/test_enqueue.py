@@ -71,6 +71,7 @@ async def plain_django(url):
         database = {"ENGINE": "django.db.backends.postgresql", "OPTIONS": options}
         database["NAME"] = options.pop("dbname")
         django.conf.settings.configure(DATABASES={"default": database})
+        django.setup()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
         with contextlib.closing(django.db.connection), django.db.transaction.atomic():

@@ -8,10 +8,10 @@ pool of threads, and coroutines on the caller's loop.
 import asyncio
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future, InvalidStateError
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from .._http import Server, default_url
 from .._task import RunningTask
@@ -107,8 +107,7 @@ class Worker:
         self._has_run = True
         with Handlers(self._handlers, self._on_outcome) as handlers:
             core = work(self._servers, self._settings, handlers, self._stop)
-            loop = asyncio.get_running_loop()
-            running = loop.run_in_executor(None, asyncio.run, core)
+            running = _run_in_thread(core)
             try:
                 await asyncio.shield(running)
             except asyncio.CancelledError:
@@ -120,6 +119,21 @@ class Worker:
         """Begins the shutdown, and returns at once. Any thread or signal handler may call it."""
         with suppress(InvalidStateError):
             self._stop.set_result(None)
+
+
+def _run_in_thread(core: Coroutine[Any, Any, None]) -> asyncio.Future[None]:
+    ended: Future[None] = Future()
+    ended.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            ended.set_result(asyncio.run(core))
+        except BaseException as error:  # noqa: BLE001
+            ended.set_exception(error)
+
+    # A daemon, so that a program which ends without `stop` does not hang with its leases.
+    threading.Thread(target=run, name="turnwise", daemon=True).start()
+    return asyncio.wrap_future(ended)
 
 
 @contextmanager
