@@ -67,8 +67,8 @@ def test_outcomes_go_in_batches_and_a_refused_one_spoils_none(
     with running(worker):
         eventually("all have run", lambda: len(handled) == 20)
         outage.end()
-    states = [server.task(id)["state"] for id in ids]
-    assert states == ["done" if size == 1 else "parked" for size in sizes]
+        for id, size in zip(ids, sizes, strict=True):
+            server.wait_for(id, "done" if size == 1 else "parked")
     assert max(len(body["outcomes"]) for body in proxy.bodies(OUTCOME)) >= 10
 
 

@@ -45,7 +45,8 @@ async def work(
         raise jobs.first_error.result()
     if executions.held:
         causes = {
-            lease.node.trouble or "no answer in time" for lease in executions.held
+            node.troubles.get("outcomes", f"no answer in time from {node.url}")
+            for node in {lease.node for lease in executions.held}
         }
         raise Error(
             f"{len(executions.held)} outcomes are not recorded, so their tasks may run "

@@ -24,8 +24,8 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 class Node:
     def __init__(self, server: Server) -> None:
         self.url = server.url
-        self.trouble: str | None = None
-        """Why the latest request had no answer."""
+        self.troubles: dict[str, str] = {}
+        """Why the latest request of a kind (claims, heartbeat, outcomes) had no answer."""
         self._server = server
         # A heartbeat must never wait for a connection.
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
@@ -33,17 +33,16 @@ class Node:
 
     async def post(self, path: str, body: str, timeout: float) -> Any:
         """Logs an outage as it begins, changes and ends, and not at each request."""
-        request = Request("POST", path, body, timeout)
+        request, kind = Request("POST", path, body, timeout), path.rpartition("/")[2]
         try:
             reply = await self._server.send_async(self._http, request)
         except Unavailable as error:
-            if str(error) != self.trouble:
-                log.warning("%s; trying again", error)
-            self.trouble = str(error)
+            if str(error) != self.troubles.get(kind):
+                log.warning("%s; trying the %s again", error, kind)
+            self.troubles[kind] = str(error)
             raise
-        if self.trouble:
-            log.info("%s answers again", self.url)
-            self.trouble = None
+        if self.troubles.pop(kind, None):
+            log.info("%s takes the %s again", self.url, kind)
         return reply
 
     async def insist(
