@@ -13,36 +13,36 @@ const KEY: &str = "/v1/queues/default/keys/acme";
 
 /// Who, besides an admin, gets through to a route.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Open {
-    ToAll,
-    ToWorkersAndViewers,
-    ToWorkers,
-    ToViewers,
-    ToNobodyElse,
+enum Admitted {
+    Anyone,
+    WorkersAndViewers,
+    Workers,
+    Viewers,
+    NobodyElse,
 }
 
 /// Every operation of the OpenAPI document. A new route fails the test until it is listed.
-const ROUTES: [(Open, &str); 5] = [
-    (Open::ToAll, "get /healthz, get /livez"),
+const ROUTES: [(Admitted, &str); 5] = [
+    (Admitted::Anyone, "get /healthz, get /livez"),
     (
-        Open::ToWorkersAndViewers,
+        Admitted::WorkersAndViewers,
         "get /metrics, get /v1/events, get /v1/queues/{queue}/fairness, get /v1/batches/{id},
          get /v1/tasks/{id}, get /v1/tasks/{id}/why, get /v1/tasks/{id}/attempts",
     ),
     (
-        Open::ToWorkers,
+        Admitted::Workers,
         "post /v1/queues/{queue}/tasks, post /v1/queues/{queue}/claims, post /v1/outcomes,
          post /v1/tasks/{id}/complete, post /v1/tasks/{id}/fail, post /v1/tasks/{id}/heartbeat,
          post /v1/tasks/{id}/release, post /v1/batches, post /v1/batches/{id}/close",
     ),
     (
-        Open::ToViewers,
+        Admitted::Viewers,
         "get /v1/tasks, get /v1/queues, get /v1/fairness, get /v1/keys, get /v1/limits,
          get /v1/batches, get /v1/schedules, get /v1/schedules/{name}, get /v1/policies,
          get /v1/policies/history, get /v1/settings, get /v1/doctor",
     ),
     (
-        Open::ToNobodyElse,
+        Admitted::NobodyElse,
         "post /v1/tasks/cancel, post /v1/tasks/redrive, post /v1/batches/{id}/cancel,
          put /v1/keys/{key}, delete /v1/keys/{key},
          put /v1/queues/{queue}/keys/{key}, delete /v1/queues/{queue}/keys/{key},
@@ -56,13 +56,13 @@ const ROUTES: [(Open, &str); 5] = [
     ),
 ];
 
-impl Open {
+impl Admitted {
     /// The status with which `token` is refused, if it is.
     fn refusal(self, token: Option<&str>) -> Option<u16> {
         match (self, token) {
-            (Self::ToAll, _) | (_, Some("admin")) => None,
-            (Self::ToWorkersAndViewers | Self::ToWorkers, Some("work")) => None,
-            (Self::ToWorkersAndViewers | Self::ToViewers, Some("view")) => None,
+            (Self::Anyone, _) | (_, Some("admin")) => None,
+            (Self::WorkersAndViewers | Self::Workers, Some("work")) => None,
+            (Self::WorkersAndViewers | Self::Viewers, Some("view")) => None,
             (_, Some("work" | "view")) => Some(403),
             _ => Some(401),
         }
@@ -76,7 +76,7 @@ async fn each_token_opens_only_its_routes() {
     let api = Client::serving(api.viewer_token("view").admin_token("admin"));
     let listed: BTreeMap<_, _> = ROUTES
         .iter()
-        .flat_map(|(open, routes)| routes.split(',').map(|route| (route.trim(), *open)))
+        .flat_map(|(admitted, routes)| routes.split(',').map(|route| (route.trim(), *admitted)))
         .collect();
     let document = api.get("/openapi.json").await.ok();
     let mut documented = Vec::new();
@@ -87,7 +87,7 @@ async fn each_token_opens_only_its_routes() {
     documented.sort();
     assert_eq!(documented, Vec::from_iter(listed.keys().copied()));
 
-    for (route, open) in listed.into_iter().chain([("get ", Open::ToViewers)]) {
+    for (route, admitted) in listed.into_iter().chain([("get ", Admitted::Viewers)]) {
         let (method, path) = route.split_once(' ').unwrap();
         let path = path.replace("{id}", "1").replace(['{', '}'], "");
         for token in [None, Some("wor"), Some("work"), Some("view"), Some("admin")] {
@@ -95,7 +95,7 @@ async fn each_token_opens_only_its_routes() {
             let reply = send(token.into_iter().fold(request, RequestBuilder::bearer_auth)).await;
             // A 400 or a 404 comes from past the door.
             let refusal = Some(reply.status).filter(|status| ![200, 400, 404].contains(status));
-            assert_eq!(refusal, open.refusal(token), "{route} with {token:?}");
+            assert_eq!(refusal, admitted.refusal(token), "{route} with {token:?}");
             assert!(!reply.text.contains("no route matches"), "{route}");
             let is_challenged = reply.headers.contains_key("www-authenticate");
             assert_eq!(is_challenged, reply.status == 401);
