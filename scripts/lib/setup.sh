@@ -166,7 +166,7 @@ need_python_tool() {
 
 # Lets the `python3` on PATH import clients/python.
 need_python_client() {
-    need_python_tool httpx
+    need_python_tool httpx sniffio
     export PYTHONPATH=$PWD/clients/python/src
 }
 

@@ -13,6 +13,7 @@ import asyncio
 import math
 import time
 import uuid
+from contextlib import suppress
 
 from .._errors import Unavailable
 from .._http import queue_path
@@ -27,6 +28,7 @@ from .settings import Settings
 # Short, since a shutdown waits for it: hanging up could leave tasks leased to nobody.
 _LONG_POLL = 2.0
 _LONGEST_TURN = 1.0
+_SHORT_TASK = 0.005
 _MOST_TASKS = 1000
 
 
@@ -56,7 +58,8 @@ class Claims:
         while not self._jobs.first_error.done():
             await self._executions.wait_for_recording(node)
             async with self._turn:
-                await self._slots.wait_for_free()
+                await self._slots.wait_for_free(1)
+                free = self._slots.free
                 claim = self._jobs.spawn(self._claim(node, self._share(node)))
                 self._latest[node] = claim
                 if node in self._busy:
@@ -65,6 +68,13 @@ class Claims:
                 # Meanwhile, the other nodes have its share.
                 self._busy.discard(node)
                 await asyncio.wait([claim])
+            await self._let_short_tasks_end(free)
+
+    async def _let_short_tasks_end(self, free_before: int) -> None:
+        """Or the first to end would get a claim of its own, and claims would stay small."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SHORT_TASK):
+                await self._slots.wait_for_free(free_before)
 
     def _share(self, node: Node) -> int:
         sharers = self._busy if node in self._busy else self._nodes

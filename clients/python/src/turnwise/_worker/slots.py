@@ -28,8 +28,8 @@ class Slots:
             self._line.remove(ticket)
         self._advance()
 
-    async def wait_for_free(self) -> None:
-        while not self.free:
+    async def wait_for_free(self, count: int) -> None:
+        while self.free < count:
             self._some_free.clear()
             await self._some_free.wait()
 
