@@ -4,7 +4,6 @@ use super::Engine;
 use crate::Result;
 use crate::deploy::summarize;
 use crate::model::KeySettings;
-use crate::store::Share;
 
 impl Engine {
     /// Up to `limit` of [`keys`](Self::keys), after a queue (`""` for every queue) and a key.
@@ -18,13 +17,5 @@ impl Engine {
         let layers = tx.layers_after(queue, after, limit).await?;
         tx.commit().await?;
         Ok(summarize(layers))
-    }
-
-    /// The last hour's executions on the busiest `queues`, each with its busiest `keys`.
-    pub(crate) async fn shares(&self, queues: u32, keys: u32) -> Result<Vec<Share>> {
-        let mut tx = self.begin_reading(None).await?;
-        let shares = tx.shares(queues, keys).await?;
-        tx.commit().await?;
-        Ok(shares)
     }
 }

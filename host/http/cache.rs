@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use crate::admin::overview::{Counts, History};
+use crate::admin::overview::Counts;
 use crate::{Engine, Result};
 
 /// An answer this quick is not kept, so a small deployment's figures are always current.
@@ -20,16 +20,11 @@ const LONGEST_REST: Duration = Duration::from_mins(1);
 #[derive(Default)]
 pub(super) struct OverviewCache {
     counts: Cached<Counts>,
-    history: Cached<History>,
 }
 
 impl OverviewCache {
     pub async fn counts(&self, engine: &Engine) -> Result<Arc<Counts>> {
         self.counts.get_or(Counts::read(engine)).await
-    }
-
-    pub async fn history(&self, engine: &Engine) -> Result<Arc<History>> {
-        self.history.get_or(History::read(engine)).await
     }
 }
 

@@ -107,7 +107,7 @@ impl Tx<'_> {
     }
 }
 
-fn batch(row: &PgRow) -> Result<Option<Batch>> {
+pub(super) fn batch(row: &PgRow) -> Result<Option<Batch>> {
     let Some(state) = variant(row, "state")? else {
         return Ok(None);
     };

@@ -65,8 +65,6 @@ mod schema;
 mod script;
 mod services;
 mod settings;
-#[cfg(feature = "http")]
-mod shares;
 mod stalls;
 mod status;
 mod stored_tasks;
@@ -107,8 +105,6 @@ pub(crate) use retries::Retry;
 pub(crate) use review::ChangedKey;
 pub(crate) use schedules::{DueSchedule, ScheduleAdvance};
 pub(crate) use services::{ServiceHealth, ServiceReport};
-#[cfg(feature = "http")]
-pub(crate) use shares::Share;
 pub(crate) use stalls::{KeyRange, WaitingKey};
 pub(crate) use task_row::TaskRow;
 #[cfg(feature = "http")]

@@ -148,7 +148,8 @@ async fn admit(
             next.run(request).await
         }
         Err(problem) if audience == Audience::AdminsInBrowsers => {
-            refuse(request, console::refusal(problem))
+            let refusal = console::refusal(request.headers(), problem);
+            refuse(request, refusal)
         }
         Err(problem) => refuse(request, problem),
     }

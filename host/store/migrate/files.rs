@@ -43,7 +43,6 @@ pub(super) const MIGRATIONS: &[Migration] = &[
     migration!("0014_limits", breaking: false),
     migration!("0015_schedules", breaking: false),
     migration!("0016_operations", breaking: false),
-    migration!("0017_console", breaking: false),
 ];
 
 /// Installed in this order, so a function in `LANGUAGE sql` comes after those that it calls.

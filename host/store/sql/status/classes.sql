@@ -22,7 +22,8 @@ FROM (
     WHERE at > turnwise.now() - interval '5 minutes'
     UNION ALL
     SELECT queue, priority, class_key, 0, 0, executions, NULL FROM turnwise.activity
-    WHERE minute > turnwise.now() - interval '5 minutes'
+    -- The minute in which the five began counts whole, rather than not at all.
+    WHERE minute > turnwise.now() - interval '6 minutes'
 ) AS counted
 WHERE @queue::text IS NULL OR queue = @queue
 GROUP BY queue, priority, class_key

@@ -1,0 +1,11 @@
+-- Unpinned: it counts every live task that a cancel or a redrive would change.
+SELECT count(*) AS tasks, max(id) AS newest FROM turnwise.tasks
+WHERE state = ANY (@states::text[]::turnwise.live_state[])
+  -- Spelled out so that the index of parked tasks serves.
+  AND (@states <> '{parked}' OR parked)
+  AND (@queue::text IS NULL OR queue = @queue)
+  AND (@key::text IS NULL OR class_key = @key)
+  AND (@type::text IS NULL OR type = @type)
+  AND (@flow::text IS NULL OR flow = @flow)
+  AND (@batch::bigint IS NULL OR batch = @batch)
+  AND (@reason::text IS NULL OR strpos(reason, @reason) > 0)
