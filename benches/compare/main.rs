@@ -5,6 +5,7 @@
 //! ```
 
 mod backlog;
+mod console;
 mod crowd;
 mod drain;
 mod endurance;
@@ -67,6 +68,8 @@ enum Command {
     Crowd(crowd::Crowd),
     /// A claim on a deep backlog and on a shallow one
     Scale(scale::Scale),
+    /// The console's pages on a large deployment, and claims with and without a reader
+    Console(console::Console),
     /// A host's memory on a deep backlog and on a shallow one
     Memory(memory::Memory),
     /// Enqueue beside drain before, under and after an old snapshot
@@ -138,6 +141,7 @@ async fn measure(command: Command, url: &str) -> Result<Value> {
         Command::Schedules(measure) => measure.run(url).await,
         Command::Crowd(measure) => measure.run(url).await,
         Command::Scale(measure) => measure.run(url).await,
+        Command::Console(measure) => measure.run(url).await,
         Command::Memory(measure) => measure.run(url).await,
         Command::Snapshot(measure) => measure.run(url).await,
         Command::Soak(measure) => measure.run(url).await,

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod browser;
 pub mod cleanup;
 pub mod cli;
 pub mod database;
