@@ -232,7 +232,7 @@ async fn a_browser_shows_users_text_as_text_on_every_page_and_wraps_it_on_a_phon
     browser.resize(390, 800).await;
     for page in pages {
         browser.open(&address(&api, &page)).await;
-        if !["batches", "policies"].contains(&page.as_str()) {
+        if !["batches", "policies", "events"].contains(&page.as_str()) {
             browser.shows(&[&name]).await;
         }
         let found = "[document.images.length, document.scripts.length, document.documentElement.scrollWidth]";

@@ -172,6 +172,6 @@ async fn each_filter_narrows_live_and_finished_tasks_alike() {
         page.says(&format!("#{} Cancelled", ids[0]));
         fetch(&api, &format!("confirm-cancel?{filter}"))
             .await
-            .says("Cancel 1 task ?");
+            .says("Cancel 1 task?");
     }
 }

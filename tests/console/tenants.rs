@@ -72,18 +72,18 @@ async fn a_share_is_set_against_what_the_weight_was_due() {
 
     let api = Client::of(&engine);
     let page = fetch(&api, "tenants?sort=shortfall").await;
-    page.says("Oldest wait gold default 0% of 75% behind 3");
-    page.says("flood default 100% of 25% ahead 1");
-    page.says("resting paused default 0% of 0% 1");
+    page.says("Oldest wait gold default 0% due 75% behind 3");
+    page.says("flood default 100% due 25% ahead 1");
+    page.says("resting paused default 0% due 0% 1");
 
     engine.advance(400).await;
     engine.use_policy(Builtin::FairShare).await.unwrap();
     engine.fill(job("light"), 4).await;
     run(&engine, 100).await;
     let page = fetch(&api, "tenants").await;
-    page.says("gold default 72% of 72% 3");
-    page.says("flood default 24% of 24% 1");
-    page.says("light default 4.0% of 4.0% 1");
+    page.says("gold default 72% due 72% 3");
+    page.says("flood default 24% due 24% 1");
+    page.says("light default 4.0% due 4.0% 1");
 }
 
 #[tokio::test]
@@ -99,7 +99,7 @@ async fn under_a_policy_that_shares_time_the_share_is_of_time() {
         }
     }
     let page = fetch(&Client::of(&engine), "tenants?sort=time").await;
-    page.says("Oldest wait slow default 90% of 90% 1 0 0 0 1 18s");
+    page.says("Oldest wait slow default 90% due 90% 1 0 0 0 1 18s");
 }
 
 #[tokio::test]
@@ -120,7 +120,7 @@ async fn a_tenant_shows_its_weight_limits_and_flows() {
     let badges = format!("cap 2 rate {rate} flow cap 1");
     fetch(&api, "tenants")
         .await
-        .says(&format!("acme {badges} default 0% of 0% 4 5 2"));
+        .says(&format!("acme {badges} default 0% due 0% 4 5 2"));
     let page = fetch(&api, "tenant?queue=default&key=ACME").await;
     page.says("It is at its cap of 2 running");
     page.says(&format!("Weight 4 Limits in force {badges}"));

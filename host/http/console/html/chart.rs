@@ -13,6 +13,7 @@ use crate::model::{Binding, Timestamp};
 use crate::store::console::Minute;
 
 const MINUTES: usize = 60;
+const NAMED_CHANGES: usize = 3;
 const OTHER_KEYS: &str = "other keys";
 const GREY: &str = "#9ca3af";
 
@@ -87,7 +88,9 @@ pub fn figure(visit: &Visit, census: &Census, queue: &str, minutes: &[Minute]) -
             div.axis { span { "1 hour ago" } span { "30 minutes ago" } span { "now" } }
             ul.legend {
                 @for entry in legend { (entry) }
-                @if let Some((_, last)) = changes.last() { li.change { (link(Link::to("policies"), &describe(last))) } }
+                @for (_, change) in &changes[changes.len().saturating_sub(NAMED_CHANGES)..] {
+                    li.change { (link(Link::to("policies"), &describe(change))) }
+                }
             }
         }
     }

@@ -28,15 +28,16 @@ pub fn block(text: &str) -> Markup {
 
 /// The start and the end of `text`, since languages differ on where an error's cause goes.
 pub fn both_ends(text: &str) -> Markup {
-    const EACH: usize = 70;
-    let starts: Vec<_> = text.char_indices().map(|(start, _)| start).collect();
-    html! {
-        @if starts.len() > 2 * EACH {
-            (Text(&text[..starts[EACH]])) " … " (Text(&text[starts[starts.len() - EACH]..]))
-        } @else {
-            (Text(text))
-        }
+    const HEAD: usize = 50;
+    const TAIL: usize = 110;
+    if text.len() <= HEAD + TAIL {
+        return html! { (Text(text)) };
     }
+    let head = &text[..text.floor_char_boundary(HEAD)];
+    let tail = &text[text.ceil_char_boundary(text.len() - TAIL)..];
+    // Whole lines read better than the end of one.
+    let tail = tail.trim_end().split_once('\n').map_or(tail, |(_, lines)| lines);
+    html! { (Text(head)) " … " (Text(tail)) }
 }
 
 /// Indents JSON without parsing it, which would reorder its keys and round its numbers.

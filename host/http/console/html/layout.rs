@@ -43,7 +43,7 @@ pub fn document(visit: &Visit, base: Option<&str>, page: Page) -> Markup {
                     a href=(pages[0]) aria-current=[pages.contains(&visit.here.name).then_some("page")] { (label) }
                 }
             }
-            span.who title="The schema, and your role" { (visit.engine().schema()) " · " (visit.role.as_str()) }
+            span.who title={ "Your role, on the schema " (visit.engine().schema()) } { (visit.role.as_str()) }
             button #live type="button" hidden {}
         }
         p #outage role="alert" hidden {}

@@ -91,7 +91,7 @@ pub fn share(standing: &Standing, scale: f64) -> Markup {
                 rect.got y="3" height="8" rx="2" width=(x(standing.share)) {}
                 rect.due x=(x(standing.due)) width="2" height="14" {}
             }
-            span { b { (percent(standing.share)) } " of " (percent(standing.due)) " " i { (word) } }
+            span { b { (percent(standing.share)) } " due " (percent(standing.due)) " " i { (word) } }
         }
     }
 }

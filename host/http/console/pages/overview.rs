@@ -108,7 +108,7 @@ fn extremes(census: &Census) -> Markup {
             (first("Most running", Order::Running, &|it| some(it.tally.running)))
             (first("Most failing", Order::Failures, &|it| some(it.tally.failing())))
             (first("Furthest behind", Order::Shortfall, &|Tenant { standing, .. }| {
-                standing.is_behind().then(|| format!("{} of {}", percent(standing.share), percent(standing.due)))
+                standing.is_behind().then(|| format!("{}, due {}", percent(standing.share), percent(standing.due)))
             }))
         }
     }

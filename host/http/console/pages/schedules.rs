@@ -24,7 +24,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
     let (page, now) = (visit.send(&request).await?, visit.now().await?);
     let columns = [
         Name("Schedule"),
-        Name("When"),
+        Wide("When"),
         Wide("Task"),
         Number("Next"),
         Number("Last"),
