@@ -18,7 +18,6 @@ mod keys;
 mod limits;
 mod manifest;
 pub(crate) mod measures;
-pub(crate) mod overview;
 pub mod parse;
 mod policies;
 mod schedules;

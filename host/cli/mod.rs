@@ -73,7 +73,7 @@ enum Command {
     Migrate,
     /// Check the schema, the connection and the bound policies
     Doctor,
-    /// Run the HTTP API, the dashboard and the background services
+    /// Run the HTTP API, the console and the background services
     ///
     /// It creates or upgrades the schema first, unless given --no-migrate. Any number of servers
     /// may start at once on the same database.

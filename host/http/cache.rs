@@ -1,4 +1,4 @@
-//! Shares the overview among requests, because counting it reads every live task.
+//! Shares an answer among requests, where working it out reads every live task.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,8 +6,7 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use crate::admin::overview::Counts;
-use crate::{Engine, Result};
+use crate::Result;
 
 /// An answer this quick is not kept, so a small deployment's figures are always current.
 const CHEAP: Duration = Duration::from_millis(100);
@@ -16,17 +15,6 @@ const CHEAP: Duration = Duration::from_millis(100);
 /// of one connection on being watched.
 const REST_FACTOR: u32 = 20;
 const LONGEST_REST: Duration = Duration::from_mins(1);
-
-#[derive(Default)]
-pub(super) struct OverviewCache {
-    counts: Cached<Counts>,
-}
-
-impl OverviewCache {
-    pub async fn counts(&self, engine: &Engine) -> Result<Arc<Counts>> {
-        self.counts.get_or(Counts::read(engine)).await
-    }
-}
 
 /// A value and when it goes stale. One caller renews it while the others wait.
 pub(super) struct Cached<T>(Mutex<Option<(Arc<T>, Instant)>>);

@@ -37,7 +37,7 @@ use crate::admin::measures::Measures;
 use crate::model::{Invalid, duration};
 use crate::{Engine, Result, store};
 use access::{Access, Role};
-use cache::{Cached, OverviewCache};
+use cache::Cached;
 use database::Database;
 use metrics::Metrics;
 use problem::Problem;
@@ -76,7 +76,6 @@ struct Server {
     database: Database,
     measures: Cached<Measures>,
     metrics: Metrics,
-    overview: OverviewCache,
     shutdown: Shared<BoxFuture<'static, ()>>,
 }
 
@@ -186,7 +185,6 @@ impl Api {
             limits,
             measures: Cached::default(),
             metrics: Metrics::default(),
-            overview: OverviewCache::default(),
             shutdown: self.shutdown.shared(),
         };
         Ok(routes::router(Arc::new(server)))

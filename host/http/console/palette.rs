@@ -9,7 +9,8 @@ use crate::locking::lock;
 /// More than a chart names, so that one which falls free rests before it is used again.
 /// Each shows on a light and on a dark page.
 const COLOURS: [&str; 12] = [
-    "#3ca951", "#ff8ab7", "#97bbf5", "#9c6b4e", "#0e8a9b", "#c2408f", "#b5c934", "#ff725c", "#6cc5b0", "#4269d0", "#efb118", "#a463f2",
+    "#3ca951", "#ff8ab7", "#97bbf5", "#9c6b4e", "#0e8a9b", "#c2408f", "#b5c934", "#ff725c",
+    "#6cc5b0", "#4269d0", "#efb118", "#a463f2",
 ];
 
 const REMEMBERED_QUEUES: usize = 1000;

@@ -36,7 +36,10 @@ pub fn both_ends(text: &str) -> Markup {
     let head = &text[..text.floor_char_boundary(HEAD)];
     let tail = &text[text.ceil_char_boundary(text.len() - TAIL)..];
     // Whole lines read better than the end of one.
-    let tail = tail.trim_end().split_once('\n').map_or(tail, |(_, lines)| lines);
+    let tail = tail
+        .trim_end()
+        .split_once('\n')
+        .map_or(tail, |(_, lines)| lines);
     html! { (Text(head)) " … " (Text(tail)) }
 }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use maud::{Markup, html};
 
-use super::queues::{self, in_force};
-use crate::admin::console::{Order, QueueCensus, Ranking};
+use super::queues;
+use crate::admin::console::{Order, QueueCensus, Ranking, limits_in_force};
 use crate::http::console::html::controls::{
     HOW_LIMITS_CHANGE, duration_field, lifted_badges, limit_badges, pause_or_resume,
     throttle_fields,
@@ -52,7 +52,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
     )
     .await?;
 
-    let (own, limit) = (Link::queue(&name), in_force(&limits, &name, None));
+    let (own, limit) = (Link::queue(&name), limits_in_force(&limits, &name, None));
     let note = html! { (limit_badges(&limit)) (restraints(queue, Kind::Queue, "")) "Queue · " (counted(census.at, now)) };
     let actions = html! {
         (queues::pause_or_resume(&visit, &name, &limit))
@@ -112,7 +112,7 @@ fn types(
     ];
     let rows = paging.cut(&names).map(|&name| {
         let tally = queue.types.get(name).copied().unwrap_or_default();
-        let limit = in_force(limits, queue_name, Some(name));
+        let limit = limits_in_force(limits, queue_name, Some(name));
         let of_type = |page| Link::queue(queue_name).renamed(page).with("type", name);
         let tasks = |count, state: TaskState| count_link(count, of_type("tasks").with("state", state));
         let subject = format!("the type {name}");

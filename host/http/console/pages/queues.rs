@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use maud::{Markup, html};
 
-use crate::admin::console::QueueCensus;
+use crate::admin::console::{QueueCensus, limits_in_force};
 use crate::http::console::html::Page;
 use crate::http::console::html::controls::limit_badges;
 use crate::http::console::html::format::{number, wait};
@@ -43,7 +43,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
     let unused = QueueCensus::default();
     let rows = paging.cut(&names).map(|&name| {
         let queue = census.queues.get(name).unwrap_or(&unused);
-        let limit = in_force(&limits, name, None);
+        let limit = limits_in_force(&limits, name, None);
         let of_queue = |page| Link::queue(name).renamed(page);
         let tasks =
             |count, state: TaskState| count_link(count, of_queue("tasks").with("state", state));
@@ -85,25 +85,5 @@ pub fn pause_or_resume(visit: &Visit, queue: &str, limit: &LimitSettings) -> Mar
             &format!("Pause the queue {queue}?"),
             "No tenant's task starts until it is resumed. Those that are running go on.",
         ),
-    }
-}
-
-/// The limits on a queue or one of its types: its own, laid over those for each queue.
-pub fn in_force(limits: &[LimitSettings], queue: &str, task_type: Option<&str>) -> LimitSettings {
-    let stored = |scope: Option<&str>| {
-        let is_for = |it: &&LimitSettings| {
-            it.queue.as_deref() == scope && it.task_type.as_deref() == task_type
-        };
-        limits.iter().find(is_for).cloned().unwrap_or_default()
-    };
-    let (own, wider) = (stored(Some(queue)), stored(None));
-    let inherits = |field: &str| !own.unlimited.iter().any(|lifted| lifted == field);
-    LimitSettings {
-        paused: own.paused.or(wider.paused),
-        max_running: own
-            .max_running
-            .or(wider.max_running.filter(|_| inherits("max_running"))),
-        rate: own.rate.or(wider.rate.filter(|_| inherits("rate"))),
-        ..own
     }
 }
