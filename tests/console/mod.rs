@@ -4,6 +4,7 @@ mod actions;
 mod alerts;
 mod guards;
 mod large;
+mod prefix;
 mod refresh;
 mod released;
 mod showcase;
