@@ -165,15 +165,23 @@ impl EngineBuilder {
         }
     }
 
+    pub(crate) fn pool(&self) -> &PgPool {
+        &self.pool
+    }
+
+    pub(crate) fn checked_settings(&self) -> Result<&Settings, Invalid> {
+        check(&self.settings).map(|()| &self.settings)
+    }
+
     /// Connects, and checks that the schema suits this release.
     pub async fn build(self) -> Result<Engine> {
+        self.checked_settings()?;
         let Self {
             settings,
             gate,
             direct,
             ..
         } = self;
-        check(&settings)?;
         let sandbox = match &self.compile_cache {
             Some(folder) => Sandbox::with_cache(self.sandbox_limits, folder)?,
             None => Sandbox::new(self.sandbox_limits)?,

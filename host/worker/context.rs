@@ -1,7 +1,7 @@
 //! One execution of a task, as its handler and the worker share it.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use serde::Serialize;
@@ -9,6 +9,7 @@ use sqlx::{Postgres, Transaction};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use crate::locking::lock;
 use crate::{Completion, Engine, Failure, Invalid, Outcome, Payload, Result, Task};
 
 /// A handler's view of the task that it runs. Clones are cheap.
@@ -18,6 +19,7 @@ pub struct Context(Arc<Execution>);
 #[derive(Debug)]
 struct Execution {
     task: Task,
+    node: usize,
     engine: Engine,
     /// The task's lease began no earlier than this.
     claimed: Instant,
@@ -40,9 +42,10 @@ struct Said {
 }
 
 impl Context {
-    pub(crate) fn new(task: Task, engine: &Engine, claimed: Instant) -> Self {
+    pub(super) fn new(task: Task, node: usize, engine: &Engine, claimed: Instant) -> Self {
         Self(Arc::new(Execution {
             task,
+            node,
             engine: engine.clone(),
             claimed,
             cancellation: CancellationToken::new(),
@@ -58,7 +61,13 @@ impl Context {
         &self.0.task
     }
 
-    /// The worker's engine, for its pool or to enqueue more work.
+    /// The place of the task's node among those of [`for_nodes`](super::Worker::for_nodes), from 0.
+    /// Ids repeat across nodes, so it takes both to name a task.
+    pub fn node(&self) -> usize {
+        self.0.node
+    }
+
+    /// The engine of the task's node, for its pool or to enqueue more work.
     pub fn engine(&self) -> &Engine {
         &self.0.engine
     }
@@ -163,12 +172,16 @@ impl Context {
 
     /// Whether the handler itself may have ended the lease.
     pub(super) fn completes_itself(&self) -> bool {
-        self.0.committing.load(SeqCst) || self.0.committed.load(SeqCst)
+        self.0.committing.load(SeqCst) || self.has_committed()
+    }
+
+    pub(super) fn has_committed(&self) -> bool {
+        self.0.committed.load(SeqCst)
     }
 
     /// What to record for a handler that gave `result`, or was cancelled before it gave one.
     pub(super) fn outcome(&self, result: Option<Result<(), Failure>>) -> Option<Outcome> {
-        if self.0.committed.load(SeqCst) {
+        if self.has_committed() {
             return None;
         }
         let mut said = self.said();
@@ -191,7 +204,7 @@ impl Context {
     }
 
     fn said(&self) -> MutexGuard<'_, Said> {
-        self.0.said.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.said)
     }
 }
 

@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tracing::{Instrument, Span};
 
 use super::heartbeats::send_last_progress;
-use super::{Context, Worker};
+use super::{Context, Node, Worker};
 use crate::error::panic_message;
 use crate::model::duration;
 use crate::{Failure, Invalid, Outcome, Task};
@@ -78,13 +78,14 @@ impl Handlers {
         };
         let supervised = AssertUnwindSafe(self.supervise(handler, context)).catch_unwind();
         let result = supervised
-            .instrument(span(task))
+            .instrument(span(context))
             .await
             .unwrap_or_else(|panic| Some(Err(panicked(&*panic))));
         let outcome = context.outcome(result);
         if let Some(Outcome::Fail(Failure { error, .. })) = &outcome {
             tracing::warn!(
                 task = task.id,
+                node = context.node(),
                 attempt = task.attempts,
                 ?error,
                 "a task failed"
@@ -129,10 +130,12 @@ impl Handlers {
 }
 
 /// The span in which a handler runs. Its fields are only read if a subscriber wants it.
-fn span(task: &Task) -> Span {
+fn span(context: &Context) -> Span {
+    let task = context.task();
     tracing::info_span!(
         "task",
         id = task.id,
+        node = context.node(),
         queue = task.queue,
         "type" = task.task_type,
         key = task.fairness_key,
@@ -143,9 +146,13 @@ fn span(task: &Task) -> Span {
 }
 
 impl Worker {
-    /// Runs one claimed task's handler in place, with no heartbeats.
+    /// Runs one claimed task's handler in place, with no heartbeats. A worker that has no engine
+    /// yet gives the task back.
     pub(crate) async fn execute(&self, task: Task) -> Option<Outcome> {
-        let context = Context::new(task, &self.engine, Instant::now());
+        let Some(engine) = self.nodes.first().and_then(Node::engine) else {
+            return Some(Outcome::Release);
+        };
+        let context = Context::new(task, 0, engine, Instant::now());
         self.handlers.execute(&context).await
     }
 }

@@ -1,4 +1,4 @@
-//! Renews a worker's leases together, with their progress, and cancels the handlers of those that it
+//! Renews a worker's leases on one node together, with their progress, and cancels the handlers of those that it
 //! cannot keep.
 
 use std::sync::Arc;
@@ -8,16 +8,16 @@ use tokio::time::{Instant, MissedTickBehavior, interval};
 
 use super::Context;
 use super::ledger::Held;
-use super::run::Running;
+use super::run::OpenNode;
 use crate::failure_log::FailureLog;
 use crate::{Failure, Lease, Result};
 
 /// How often new progress is sent, where a heartbeat is not due sooner.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
-impl Running {
+impl OpenNode {
     pub(super) async fn keep_leases(self: Arc<Self>) {
-        let (engine, lease) = (&self.worker.engine, self.worker.claim.lease);
+        let (engine, lease) = (&self.engine, self.running.claim.lease);
         // A connection that has gone silent is given up while there is time to try another.
         let limit = engine.host_settings().deadline().min(lease / 2);
         let mut log = FailureLog::new("renewing leases");
@@ -32,7 +32,7 @@ impl Running {
                 _ = renewals.tick() => true,
                 _ = reports.tick() => false,
             };
-            let mut due = self.ledger.held();
+            let mut due = self.running.ledger.held(self.index);
             // Short tasks end without ever needing a heartbeat.
             due.retain(|held| {
                 is_renewal && held.renewed.elapsed() > lease / 8 || held.context.has_new_progress()
@@ -53,7 +53,9 @@ impl Running {
             };
             log.failed(&error);
             // Hosts that still reach the database may give these tasks to others now.
-            for held in due.iter().filter(|held| held.renewed.elapsed() >= lease) {
+            // A commit that is under way is given up too, or a silent node would keep its slot.
+            let lapsed = due.iter().filter(|held| held.renewed.elapsed() >= lease);
+            for held in lapsed.filter(|held| !held.context.has_committed()) {
                 lose(held, format!("cannot renew the lease: {error}"));
             }
         }
@@ -69,12 +71,12 @@ impl Running {
             ))
         };
         let progress: Vec<_> = due.iter().filter_map(progress).collect();
-        let (asked, lifecycle) = (Instant::now(), self.worker.engine.lifecycle());
+        let (asked, lifecycle) = (Instant::now(), self.engine.lifecycle());
         let live = lifecycle.renew(&leases, &progress).await?;
         for (held, lease) in due.iter().zip(leases) {
             if live.contains(&lease) {
-                self.ledger.renew(lease, asked);
-            } else {
+                self.running.ledger.renew(self.index, lease, asked);
+            } else if !held.context.completes_itself() {
                 lose(
                     held,
                     "the task was cancelled, or its lease was taken back".into(),
@@ -101,7 +103,5 @@ pub(super) async fn send_last_progress(context: &Context) {
 }
 
 fn lose(held: &Held, why: String) {
-    if !held.context.completes_itself() {
-        held.context.cancel(Failure::new(why).kind("lease-lost"));
-    }
+    held.context.cancel(Failure::new(why).kind("lease-lost"));
 }

@@ -1,37 +1,53 @@
 //! Every lease that a worker holds, from its claim until its outcome is recorded.
 //!
-//! A task is unstarted, then running, then unrecorded. The worker's loops meet only here.
+//! A task is unstarted, then running, then unrecorded. The worker's loops meet only here. Its nodes
+//! share the slots, and each has its own leases and outcomes, so that none waits for another.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::Context;
-use crate::{Lease, Outcome};
+use super::{Context, suspects};
+use crate::locking::lock;
+use crate::{Lease, Outcome, Task};
 
 pub(super) struct Ledger {
     concurrency: usize,
     prefetch: usize,
     state: Mutex<State>,
     has_room: Notify,
-    has_outcomes: Notify,
+    is_full: Notify,
     has_forgotten: Notify,
+    /// One for each node.
+    has_outcomes: Vec<Notify>,
 }
 
 #[derive(Default)]
 struct State {
-    held: HashMap<Lease, Held>,
+    nodes: Vec<Leases>,
     unstarted: VecDeque<Claimed>,
     running: usize,
+    /// The room that is kept for claims which are under way.
+    promised: usize,
     /// The async tasks that take turns at `unstarted`.
     runners: usize,
-    outcomes: VecDeque<(Lease, Outcome)>,
+    suspect: Option<Lease>,
     /// Nothing more may start.
     closed: bool,
-    /// No more outcomes will come.
-    sealed: bool,
+    /// The nodes whose claims or runners may still bring outcomes.
+    unsealed: usize,
+}
+
+/// What the worker holds of one node.
+#[derive(Default)]
+struct Leases {
+    held: HashMap<Lease, Held>,
+    /// Those that no write has taken yet.
+    outcomes: VecDeque<(Lease, Outcome)>,
+    /// Those, and the ones that are being written.
+    unrecorded: usize,
 }
 
 #[derive(Clone)]
@@ -47,15 +63,33 @@ pub(super) struct Claimed {
     pub start_by: Option<Instant>,
 }
 
+/// Room for `size` tasks, which no other claim is given until this is dropped.
+pub(super) struct Promise<'a> {
+    ledger: &'a Ledger,
+    pub size: usize,
+}
+
+impl Drop for Promise<'_> {
+    fn drop(&mut self) {
+        lock(&self.ledger.state).promised -= self.size;
+        self.ledger.has_room.notify_one();
+    }
+}
+
 impl Ledger {
-    pub fn new(concurrency: u32, prefetch: u32) -> Self {
+    pub fn new(nodes: usize, concurrency: u32, prefetch: u32) -> Self {
         Self {
             concurrency: concurrency as usize,
             prefetch: prefetch as usize,
-            state: Mutex::default(),
+            state: Mutex::new(State {
+                nodes: (0..nodes).map(|_| Leases::default()).collect(),
+                unsealed: nodes,
+                ..State::default()
+            }),
             has_room: Notify::new(),
-            has_outcomes: Notify::new(),
+            is_full: Notify::new(),
             has_forgotten: Notify::new(),
+            has_outcomes: (0..nodes).map(|_| Notify::new()).collect(),
         }
     }
 
@@ -64,42 +98,53 @@ impl Ledger {
         self.concurrency + self.prefetch
     }
 
-    /// Waits until a claim of `least` tasks or more is worth making beside those that ask for
-    /// `promised` tasks already, and returns how many it may take.
-    pub async fn room(&self, promised: usize, least: usize) -> usize {
-        loop {
-            let room = self.room_in(&self.lock(), promised);
-            if room >= least {
-                return room;
-            }
-            self.has_room.notified().await;
-        }
+    /// Waits until a claim of `least` tasks or more is worth making, and keeps room for up to
+    /// `most`. Only one caller may wait at a time.
+    pub async fn promise(&self, least: usize, most: usize) -> Promise<'_> {
+        let take_room = |state: &mut State| {
+            let size = self.room_in(state, state.promised).min(most);
+            (size >= least).then(|| {
+                state.promised += size;
+                Promise { ledger: self, size }
+            })
+        };
+        self.wait_for(&self.has_room, take_room).await
+    }
+
+    /// Waits until tasks, and not only promises, leave no room for a claim.
+    pub async fn full(&self) {
+        self.wait_until(&self.is_full, |state| self.room_in(state, 0) == 0)
+            .await;
+    }
+
+    /// Waits while too many of the node's outcomes are unrecorded: they must not pile up.
+    pub async fn uncongested(&self, node: usize) {
+        let has_few = |state: &State| state.nodes[node].unrecorded <= 2 * self.capacity();
+        self.wait_until(&self.has_forgotten, has_few).await;
     }
 
     fn room_in(&self, state: &State, promised: usize) -> usize {
-        let occupied = state.unstarted.len() + state.running;
+        let taken = state.unstarted.len() + state.running + promised;
         // Prefetched tasks are topped up from half, so that claims stay large.
-        let stocked = occupied + promised > self.concurrency + self.prefetch / 2;
-        // Outcomes that cannot be written must not pile up.
-        let congested = state.held.len() - occupied > 2 * self.capacity();
-        if stocked || congested {
+        if taken > self.concurrency + self.prefetch / 2 {
             return 0;
         }
-        self.capacity() - occupied - promised
+        self.capacity() - taken
     }
 
     /// Takes in a claim's tasks, and returns how many more runners they need.
-    pub fn admit(&self, tasks: Vec<Claimed>, renewed: Instant) -> usize {
-        let mut state = self.lock();
+    pub fn admit(&self, node: usize, tasks: Vec<Claimed>, renewed: Instant) -> usize {
+        let mut state = lock(&self.state);
         for claimed in tasks {
             let context = claimed.context.clone();
-            let lease = context.task().lease();
-            state.held.insert(lease, Held { context, renewed });
+            let held = &mut state.nodes[node].held;
+            held.insert(context.task().lease(), Held { context, renewed });
             state.unstarted.push_back(claimed);
         }
         if state.closed {
             self.release_unstarted(&mut state);
         }
+        self.is_full.notify_waiters();
         let needed = (state.unstarted.len() + state.running).min(self.concurrency);
         let more = needed.saturating_sub(state.runners);
         state.runners += more;
@@ -108,7 +153,7 @@ impl Ledger {
 
     /// The next task in claim order. A runner that gets none must end.
     pub fn start(&self) -> Option<Claimed> {
-        let mut state = self.lock();
+        let mut state = lock(&self.state);
         let next = state.unstarted.pop_front();
         match next {
             Some(_) => state.running += 1,
@@ -117,98 +162,122 @@ impl Ledger {
         next
     }
 
-    pub fn finish(&self, lease: Lease, outcome: Option<Outcome>) {
-        let mut state = self.lock();
+    pub fn finish(&self, context: &Context, outcome: Option<Outcome>) {
+        let mut state = lock(&self.state);
         state.running -= 1;
         match outcome {
-            Some(outcome) => state.outcomes.push_back((lease, outcome)),
+            Some(outcome) => self.add_outcome(&mut state, context, outcome),
             None => {
-                state.held.remove(&lease);
-                self.has_forgotten.notify_one();
+                state.let_go(context.node(), context.task().lease());
+                self.has_forgotten.notify_waiters();
             }
         }
-        if state.outcomes.len() == 1 {
-            self.has_outcomes.notify_one();
-        }
-        if self.room_in(&state, 0) > 0 {
+        if self.room_in(&state, state.promised) > 0 {
             self.has_room.notify_one();
         }
     }
 
-    /// Waits for outcomes, and returns their number: zero once there will be no more.
-    pub async fn waiting_outcomes(&self) -> usize {
-        loop {
-            {
-                let state = self.lock();
-                if state.sealed || !state.outcomes.is_empty() {
-                    return state.outcomes.len();
-                }
-            }
-            self.has_outcomes.notified().await;
+    fn add_outcome(&self, state: &mut State, context: &Context, outcome: Outcome) {
+        let leases = &mut state.nodes[context.node()];
+        leases.outcomes.push_back((context.task().lease(), outcome));
+        leases.unrecorded += 1;
+        if leases.outcomes.len() == 1 {
+            self.has_outcomes[context.node()].notify_one();
         }
     }
 
-    pub fn take_outcomes(&self, most: usize) -> Vec<(Lease, Outcome)> {
-        let outcomes = &mut self.lock().outcomes;
+    /// Waits for outcomes, and returns their number: zero once there will be no more.
+    pub async fn waiting_outcomes(&self, node: usize) -> usize {
+        let count = |state: &mut State| {
+            let waiting = state.nodes[node].outcomes.len();
+            (waiting > 0 || state.unsealed == 0).then_some(waiting)
+        };
+        self.wait_for(&self.has_outcomes[node], count).await
+    }
+
+    pub fn take_outcomes(&self, node: usize, most: usize) -> Vec<(Lease, Outcome)> {
+        let outcomes = &mut lock(&self.state).nodes[node].outcomes;
         outcomes.drain(..most.min(outcomes.len())).collect()
     }
 
     /// Lets go of leases whose outcomes need no more tries.
-    pub fn forget(&self, outcomes: &[(Lease, Outcome)]) {
-        let mut state = self.lock();
+    pub fn forget(&self, node: usize, outcomes: &[(Lease, Outcome)]) {
+        let mut state = lock(&self.state);
+        state.nodes[node].unrecorded -= outcomes.len();
         let forgotten: Vec<_> = outcomes
             .iter()
-            .map(|(lease, _)| state.held.remove(lease))
+            .map(|(lease, _)| state.let_go(node, *lease))
             .collect();
         // Freeing the tasks takes longer than removing them, and runners are waiting for the lock.
         drop(state);
-        self.has_room.notify_one();
-        self.has_forgotten.notify_one();
+        self.has_forgotten.notify_waiters();
         drop(forgotten);
     }
 
-    pub fn holds(&self, lease: Lease) -> bool {
-        self.lock().held.contains_key(&lease)
+    /// Takes out of `tasks`, which are about to be admitted, the suspects that the worker must not hold.
+    pub fn surplus_suspects(&self, tasks: &mut Vec<Task>) -> Vec<Task> {
+        suspects::keep_one(&mut lock(&self.state).suspect, tasks)
     }
 
-    /// Waits until the worker no longer holds `lease`.
-    pub async fn forgotten(&self, lease: Lease) {
-        while self.holds(lease) {
-            self.has_forgotten.notified().await;
-        }
+    pub fn has_suspect(&self) -> bool {
+        lock(&self.state).suspect.is_some()
     }
 
-    pub fn held(&self) -> Vec<Held> {
-        self.lock().held.values().cloned().collect()
+    pub async fn free_of_suspects(&self) {
+        self.wait_until(&self.has_forgotten, |state| state.suspect.is_none())
+            .await;
     }
 
-    pub fn renew(&self, lease: Lease, renewed: Instant) {
-        if let Some(held) = self.lock().held.get_mut(&lease) {
+    pub fn held(&self, node: usize) -> Vec<Held> {
+        let held = &lock(&self.state).nodes[node].held;
+        held.values().cloned().collect()
+    }
+
+    pub fn renew(&self, node: usize, lease: Lease, renewed: Instant) {
+        if let Some(held) = lock(&self.state).nodes[node].held.get_mut(&lease) {
             held.renewed = renewed;
         }
     }
 
     /// Releases every unstarted task, and any that a claim still brings.
     pub fn close(&self) {
-        let mut state = self.lock();
+        let mut state = lock(&self.state);
         state.closed = true;
         self.release_unstarted(&mut state);
     }
 
-    /// Says that the last claim and the last handler have ended.
+    /// Says that one node's last claim has ended, and the last runner that it started.
     pub fn seal(&self) {
-        self.lock().sealed = true;
-        self.has_outcomes.notify_one();
+        lock(&self.state).unsealed -= 1;
+        self.has_outcomes.iter().for_each(Notify::notify_one);
     }
 
     fn release_unstarted(&self, state: &mut State) {
-        let unstarted = state.unstarted.drain(..);
-        let releases = unstarted.map(|claimed| (claimed.context.task().lease(), Outcome::Release));
-        state.outcomes.extend(releases);
-        self.has_outcomes.notify_one();
+        while let Some(claimed) = state.unstarted.pop_front() {
+            self.add_outcome(state, &claimed.context, Outcome::Release);
+        }
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    async fn wait_until(&self, change: &Notify, holds: impl Fn(&State) -> bool) {
+        self.wait_for(change, |state| holds(state).then_some(()))
+            .await;
+    }
+
+    async fn wait_for<T>(&self, change: &Notify, find: impl Fn(&mut State) -> Option<T>) -> T {
+        loop {
+            // Made before the look, so that it hears of whatever happens after.
+            let changed = change.notified();
+            if let Some(found) = find(&mut lock(&self.state)) {
+                return found;
+            }
+            changed.await;
+        }
+    }
+}
+
+impl State {
+    fn let_go(&mut self, node: usize, lease: Lease) -> Option<Held> {
+        self.suspect.take_if(|suspect| *suspect == lease);
+        self.nodes[node].held.remove(&lease)
     }
 }

@@ -30,15 +30,18 @@ mod context;
 mod handlers;
 mod heartbeats;
 mod ledger;
+mod node;
 mod outcomes;
 mod run;
 mod suspects;
+mod turns;
 
 use std::fmt;
 use std::time::Duration;
 
 pub use context::Context;
 use handlers::Handlers;
+pub use node::Node;
 use serde::de::DeserializeOwned;
 
 use crate::model::duration;
@@ -48,7 +51,7 @@ use crate::{Claim, Engine, Failure, Invalid, Task};
 #[derive(Clone)]
 #[must_use = "a worker does nothing until it is run"]
 pub struct Worker {
-    engine: Engine,
+    nodes: Vec<Node>,
     claim: Claim,
     handlers: Handlers,
     concurrency: u32,
@@ -61,8 +64,16 @@ pub struct Worker {
 impl Worker {
     /// A worker for the queue `default`, with no handlers yet.
     pub fn new(engine: &Engine) -> Self {
+        Self::for_nodes([engine])
+    }
+
+    /// Like [`new`](Self::new), for several databases that each hold a queue of that name.
+    ///
+    /// The nodes take turns at one pool of slots, and the worker goes on while any is down. A
+    /// task's heartbeats and outcome go to its own node, which is the handler's [`Context::engine`].
+    pub fn for_nodes(nodes: impl IntoIterator<Item = impl Into<Node>>) -> Self {
         Self {
-            engine: engine.clone(),
+            nodes: nodes.into_iter().map(Into::into).collect(),
             claim: Claim::default(),
             handlers: Handlers::default(),
             concurrency: 10,
@@ -173,8 +184,9 @@ impl Worker {
         self
     }
 
-    /// Whether the worker also runs [`Engine::start`]. Turn it off if the application runs that on
-    /// the same engine. Without either, an idle worker finds tasks only by polling. Default: yes.
+    /// Whether the worker also runs [`Engine::start`], for each node. Turn it off if the application
+    /// runs that on the same engines. Without either, an idle worker finds tasks only by polling.
+    /// Default: yes.
     pub fn services(mut self, run: bool) -> Self {
         self.services = run;
         self
@@ -188,7 +200,10 @@ impl Worker {
         duration::check("shutdown_grace", self.shutdown_grace, Duration::ZERO)?;
         self.handlers.check()?;
         let claim = self.claim.clone().types(self.handlers.type_filter());
-        claim.validate(self.engine.limits())?;
+        if self.nodes.is_empty() {
+            return Err(Invalid::new("nodes", "a worker needs at least one"));
+        }
+        self.nodes.iter().try_for_each(|node| node.check(&claim))?;
         Ok(claim)
     }
 }
@@ -198,6 +213,7 @@ impl fmt::Debug for Worker {
         formatter
             .debug_struct("Worker")
             .field("queue", &self.claim.queue)
+            .field("nodes", &self.nodes.len())
             .field("concurrency", &self.concurrency)
             .field("prefetch", &self.prefetch)
             .finish_non_exhaustive()

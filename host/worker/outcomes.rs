@@ -1,4 +1,4 @@
-//! Writes outcomes in batches, and keeps trying while the database is away.
+//! Writes one node's outcomes in batches, and keeps trying while the database is away.
 
 use std::slice;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::time::{sleep, timeout};
 
-use super::run::{Running, spawn};
+use super::run::{OpenNode, Running};
 use crate::backoff::Backoff;
 use crate::failure_log::FailureLog;
 use crate::store::Deadline;
@@ -23,17 +23,19 @@ const STALL: Duration = Duration::from_secs(1);
 /// Each batch that is being written has one of the pool's connections.
 const MOST_WRITES: usize = 3;
 
-impl Running {
+impl OpenNode {
     /// Ends when the ledger is sealed and empty.
     pub(super) async fn keep_recording(self: Arc<Self>) {
-        let linger = self.worker.linger;
-        let full = self.ledger.capacity().min(LARGEST_BATCH);
+        let Running { worker, ledger, .. } = &*self.running;
+        let linger = worker.linger;
+        let full = ledger.capacity().min(LARGEST_BATCH);
         let mut stalled = FuturesUnordered::new();
-        while let waiting @ 1.. = self.ledger.waiting_outcomes().await {
+        while let waiting @ 1.. = ledger.waiting_outcomes(self.index).await {
             if waiting < full && !linger.is_zero() {
                 sleep(linger).await;
             }
-            let mut write = spawn(self.clone().flush(self.ledger.take_outcomes(LARGEST_BATCH)));
+            let outcomes = ledger.take_outcomes(self.index, LARGEST_BATCH);
+            let mut write = self.spawn(self.clone().flush(outcomes));
             if timeout(STALL, &mut write).await.is_err() {
                 stalled.push(write);
             }
@@ -52,7 +54,7 @@ impl Running {
         for batch in [completions, others] {
             if !batch.is_empty() {
                 self.record(&batch).await;
-                self.ledger.forget(&batch);
+                self.running.ledger.forget(self.index, &batch);
             }
         }
     }
@@ -71,7 +73,7 @@ impl Running {
 
     /// A try that timed out may have been committed, but repeating an outcome changes nothing.
     async fn write_with_retries(&self, batch: &[(Lease, Outcome)]) -> Result<()> {
-        let engine = &self.worker.engine;
+        let engine = &self.engine;
         let mut deadline = Deadline::new(engine.host_settings().deadline());
         let mut backoff = Backoff::default();
         let mut log = FailureLog::new("recording outcomes");
@@ -90,7 +92,7 @@ impl Running {
     }
 
     async fn write(&self, batch: &[(Lease, Outcome)]) -> Result<()> {
-        let results = self.worker.engine.record_states(batch).await?;
+        let results = self.engine.record_states(batch).await?;
         for refusal in results.into_iter().filter_map(Result::err) {
             tracing::warn!(%refusal, "an outcome came too late");
         }

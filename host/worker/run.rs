@@ -1,58 +1,135 @@
-//! Starts a worker's loops, and stops them in order.
+//! Starts the loops of each of a worker's nodes, and stops them in order.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
+use tracing::{Instrument, Span};
 
 use super::Worker;
 use super::ledger::Ledger;
+use super::turns::Turns;
 use crate::error::lost_task;
-use crate::{Error, Failure, Result};
+use crate::{Claim, Engine, Error, Failure, Result};
 
 /// How long a shutdown tries to record the last outcomes.
 const LAST_OUTCOMES: Duration = Duration::from_secs(10);
 
-/// What the loops share.
+/// What the nodes share.
 pub(super) struct Running {
     pub worker: Worker,
+    pub claim: Claim,
     pub ledger: Ledger,
+    pub turns: Turns,
+    pub stop: CancellationToken,
+}
+
+/// What the loops of one node share.
+pub(super) struct OpenNode {
+    pub running: Arc<Running>,
+    /// Its place among the worker's nodes.
+    pub index: usize,
+    pub engine: Engine,
+    span: Span,
 }
 
 impl Worker {
-    /// Works until `shutdown` ends, through any outage of the database. Then it:
+    /// Works until `shutdown` ends, through any outage of a database. Then it:
     ///
     /// 1. stops claiming, and releases unstarted tasks with no attempt spent;
     /// 2. lets running handlers end, for up to [`shutdown_grace`](Self::shutdown_grace);
     /// 3. cancels the rest, and fails their tasks for an immediate retry with no attempt spent;
     /// 4. records the last outcomes, trying for up to 10 seconds.
     ///
-    /// It fails if a setting is invalid, if the pool is closed under it, or if step 4 runs out of
+    /// It fails if a setting is invalid, if a pool is closed under it, or if step 4 runs out of
     /// time. Dropping the future stops everything at once, and leaves the leases to expire.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<()> {
-        let claim = self.checked_claim()?;
-        let engine = self.engine.clone();
-        let services = self.services.then(|| engine.start());
+        let nodes = self.nodes.len();
         let running = Arc::new(Running {
-            ledger: Ledger::new(self.concurrency, self.prefetch),
+            claim: self.checked_claim()?,
+            ledger: Ledger::new(nodes, self.concurrency, self.prefetch),
+            turns: Turns::new(nodes),
+            stop: CancellationToken::new(),
             worker: self,
         });
-        let Running { worker, ledger } = &*running;
-        let stop = CancellationToken::new();
-        let _cancel = CancelOnDrop(ledger);
-        let mut heartbeats = spawn(running.clone().keep_leases());
-        let mut recording = spawn(running.clone().keep_recording());
-        let mut claiming = spawn(running.clone().keep_claiming(claim, stop.clone()));
+        let mut serving = pin!(join_all((0..nodes).map(|index| running.serve(index))));
+        let served = tokio::select! {
+            served = &mut serving => served,
+            () = shutdown => {
+                running.stop.cancel();
+                serving.await
+            }
+        };
+        served.into_iter().collect::<Result<()>>()?;
+        let unrecorded = (0..nodes).map(|index| running.ledger.held(index).len());
+        match unrecorded.sum() {
+            0 => Ok(()),
+            count => Err(Error::OutcomesUnrecorded { count }),
+        }
+    }
+}
+
+impl Running {
+    /// Opens one node and serves it. Whatever ends that stops the others too.
+    async fn serve(self: &Arc<Self>, index: usize) -> Result<()> {
+        let _stop_all = self.stop.drop_guard_ref();
+        let node = &self.worker.nodes[index];
+        let span = match node.engine() {
+            Some(_) if self.worker.nodes.len() == 1 => Span::none(),
+            _ => node.span(index),
+        };
+        let engine = tokio::select! {
+            biased;
+            engine = node.open().instrument(span.clone()) => engine,
+            ended = self.ending(index) => {
+                self.ledger.seal();
+                return ended;
+            }
+        };
+        let node = OpenNode {
+            running: self.clone(),
+            index,
+            engine,
+            span,
+        };
+        Arc::new(node).serve().await
+    }
+
+    /// Waits for a reason to stop serving a node.
+    async fn ending(&self, index: usize) -> Result<()> {
+        tokio::select! {
+            () = self.stop.cancelled() => Ok(()),
+            () = self.worker.nodes[index].pool().close_event() => Err(sqlx::Error::PoolClosed.into()),
+        }
+    }
+}
+
+impl OpenNode {
+    async fn serve(self: Arc<Self>) -> Result<()> {
+        let Running {
+            worker,
+            ledger,
+            stop,
+            ..
+        } = &*self.running;
+        let services = worker.services.then(|| self.engine.start());
+        let _cancel = CancelOnDrop(&self);
+        let mut heartbeats = self.spawn(self.clone().keep_leases());
+        let mut recording = self.spawn(self.clone().keep_recording());
+        let mut claiming = self.spawn(self.clone().keep_claiming());
 
         let ended = tokio::select! {
-            () = shutdown => Ok(()),
-            () = engine.pool().close_event() => Err(sqlx::Error::PoolClosed),
+            // Once the worker stops the loops end too, and then their results are for the steps below.
+            biased;
+            ended = self.running.ending(self.index) => ended,
             // Only a bug ends a loop early. Going on would hold leases that nobody works on.
             Err(error) = &mut heartbeats => return Err(lost_task(error)),
-            Err(error) = &mut recording => return Err(lost_task(error)),
             Err(error) = &mut claiming => return Err(lost_task(error)),
+            Err(error) = &mut recording => return Err(lost_task(error)),
         };
 
         stop.cancel();
@@ -62,40 +139,39 @@ impl Worker {
             .await
             .is_err()
         {
-            cancel_all(ledger);
+            self.cancel_all();
             let _ended_or_not =
                 timeout(worker.handlers.cancel_grace + LAST_OUTCOMES, recording).await;
         }
         if let Some(services) = services {
             services.shutdown().await;
         }
-        ended?;
-        match ledger.held().len() {
-            0 => Ok(()),
-            count => Err(Error::OutcomesUnrecorded { count }),
+        ended
+    }
+
+    pub(super) fn spawn(
+        &self,
+        work: impl Future<Output = ()> + Send + 'static,
+    ) -> AbortOnDropHandle<()> {
+        AbortOnDropHandle::new(tokio::spawn(work.instrument(self.span.clone())))
+    }
+
+    fn cancel_all(&self) {
+        let failure = Failure {
+            interrupted: true,
+            ..Failure::new("the worker shut down").kind("shutdown")
+        };
+        for held in self.running.ledger.held(self.index) {
+            held.context.cancel(failure.clone());
         }
     }
 }
 
-pub(super) fn spawn(work: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<()> {
-    AbortOnDropHandle::new(tokio::spawn(work))
-}
-
-fn cancel_all(ledger: &Ledger) {
-    let failure = Failure {
-        interrupted: true,
-        ..Failure::new("the worker shut down").kind("shutdown")
-    };
-    for held in ledger.held() {
-        held.context.cancel(failure.clone());
-    }
-}
-
 /// Tells work that handlers began on other threads to stop, if the worker is dropped.
-struct CancelOnDrop<'a>(&'a Ledger);
+struct CancelOnDrop<'a>(&'a OpenNode);
 
 impl Drop for CancelOnDrop<'_> {
     fn drop(&mut self) {
-        cancel_all(self.0);
+        self.0.cancel_all();
     }
 }

@@ -13,7 +13,7 @@ use std::future::ready;
 use futures_util::FutureExt;
 
 use crate::retry::LEASE_EXPIRED;
-use crate::{Claim, Lease, Outcome, Task, TaskState};
+use crate::{Claim, Lease, Task, TaskState};
 
 /// One expiry is usually the machine's doing, and would make a whole worker's tasks take turns.
 const EARLIER_ATTEMPTS: u32 = 2;
@@ -34,14 +34,9 @@ pub(super) fn passing_over(claim: &Claim) -> Claim {
     })
 }
 
-/// Leaves no suspect among `tasks` if one is `held`, and else only the first. Returns the worker's
-/// suspect, and a release for each that was taken out.
-pub(super) fn keep_one(
-    held: Option<Lease>,
-    tasks: &mut Vec<Task>,
-) -> (Option<Lease>, Vec<(Lease, Outcome)>) {
-    let kept = held.or_else(|| tasks.iter().find(|task| is_suspect(task)).map(Task::lease));
-    let others = tasks.extract_if(.., |task| is_suspect(task) && Some(task.lease()) != kept);
-    let releases = others.map(|task| (task.lease(), Outcome::Release));
-    (kept, releases.collect())
+/// Takes the suspects out of `tasks`, and returns them. If none is `held`, the first stays, as that one.
+pub(super) fn keep_one(held: &mut Option<Lease>, tasks: &mut Vec<Task>) -> Vec<Task> {
+    let is_surplus =
+        |task: &mut Task| is_suspect(task) && *held.get_or_insert(task.lease()) != task.lease();
+    tasks.extract_if(.., is_surplus).collect()
 }

@@ -8,6 +8,10 @@
 CREATE OR REPLACE FUNCTION turnwise.announce_marker() RETURNS trigger
 LANGUAGE plpgsql AS $$
 BEGIN
+    -- Citus may commit its own sessions in two phases, and a transaction that notified cannot be prepared.
+    IF pg_catalog.starts_with(pg_catalog.current_setting('application_name'), 'citus_internal') THEN
+        RETURN NULL;
+    END IF;
     IF pg_catalog.pg_try_advisory_xact_lock(TG_RELID::integer, 0) THEN
         PERFORM pg_catalog.pg_notify(TG_TABLE_SCHEMA, pg_catalog.concat('ready:', NEW.queue));
     END IF;

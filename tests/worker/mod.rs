@@ -1,10 +1,12 @@
 //! The worker runtime, and the other ways in which a server hosts Turnwise.
 
 mod axum_app;
+mod citus;
 mod command;
 mod drain;
 mod handlers;
 mod leases;
+mod nodes;
 mod notices;
 mod own_tables;
 mod services;

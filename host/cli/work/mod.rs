@@ -3,6 +3,7 @@
 mod child;
 mod guardian;
 mod init;
+mod nodes;
 mod program;
 mod report;
 
@@ -19,12 +20,14 @@ use turnwise::{DEFAULT_QUEUE, Failure, Payload};
 use super::values::{self, Maybe};
 use super::{Globals, signals};
 use guardian::Guardian;
+use nodes::NodeArgs;
 use program::Program;
 use report::Report;
 
 const HELP: &str = "\
 The payload is on the command's standard input, and the task's other fields are in
 TURNWISE_TASK_ID, TURNWISE_TASK_TYPE, TURNWISE_TASK_FAIRNESS_KEY and so on.
+TURNWISE_TASK_NODE is the place of its --node, from 0.
 Exit status 0 completes the task, 65 parks it, and any other retries it.
 The command may write to the files named in TURNWISE_RESULT_FILE, TURNWISE_PROGRESS_FILE,
 TURNWISE_COST_FILE and TURNWISE_SNOOZE_FILE.";
@@ -59,6 +62,8 @@ pub struct WorkArgs {
     /// How long a command that must stop has between SIGTERM and SIGKILL
     #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = values::duration)]
     cancel_grace: Duration,
+    #[command(flatten)]
+    nodes: NodeArgs,
     /// The program and its arguments, run with no shell
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -83,7 +88,7 @@ pub async fn run(args: WorkArgs, globals: &Globals) -> Result<()> {
         broken: OnceLock::new(),
         stop: CancellationToken::new(),
     });
-    let mut worker = Worker::new(&globals.engine.open().await?)
+    let mut worker = Worker::for_nodes(args.nodes.nodes(globals).await?)
         .queue(&args.queue)
         .concurrency(args.concurrency)
         .prefetch(args.prefetch)
@@ -118,7 +123,7 @@ pub async fn run(args: WorkArgs, globals: &Globals) -> Result<()> {
 impl Runner {
     async fn handle(self: Arc<Self>, context: Context) -> Result<(), Failure> {
         let report = Report::new(&context);
-        match self.program.start(context.task(), &report) {
+        match self.program.start(&context, &report) {
             Ok(child) => {
                 let command = child::supervise(child, &context, &self.guardian);
                 report.follow(command).await

@@ -9,6 +9,7 @@ use anyhow::{Result, anyhow};
 use nix::unistd::{AccessFlags, access};
 use serde_json::Value;
 use tokio::process::{Child, Command};
+use turnwise::worker::Context;
 use turnwise::{Payload, Task};
 
 use super::report::Report;
@@ -53,10 +54,12 @@ impl Program {
     }
 
     /// Starts it in a process group of its own, which the terminal's Ctrl-C does not reach.
-    pub fn start(&self, task: &Task, report: &Report) -> Result<Child> {
+    pub fn start(&self, context: &Context, report: &Report) -> Result<Child> {
+        let task = context.task();
         Command::new(&self.name)
             .args(&self.arguments)
             .envs(variables(task)?)
+            .env("TURNWISE_TASK_NODE", context.node().to_string())
             .envs(report.variables())
             .envs(task.traceparent().map(|parent| ("TRACEPARENT", parent)))
             .process_group(0)

@@ -28,6 +28,9 @@ impl Tx<'_> {
     /// Fails for a schema that this release can neither work with nor mend.
     pub(super) async fn ledger(&mut self) -> Result<Ledger> {
         let exists = self.one(sql!("migrate/what_exists")).await?;
+        if exists.try_get("citus")? {
+            self.check_not_distributed().await?;
+        }
         let is_complete = exists.try_get("functions")?;
         let version = match exists.try_get("migrations")? {
             true => self.checked_version().await?,
@@ -77,6 +80,18 @@ impl Tx<'_> {
             .bind("digest", self.functions_digest());
         self.run(record).await?;
         Ok(())
+    }
+
+    async fn check_not_distributed(&mut self) -> Result<()> {
+        let row = self.one(sql!("migrate/is_distributed")).await?;
+        if !row.try_get("is_distributed")? {
+            return Ok(());
+        }
+        Err(Error::Schema(format!(
+            "the schema `{}` is distributed by Citus, and Turnwise works only on local tables: \
+             undo that with `citus_schema_undistribute`, or give each node a schema of its own",
+            self.store.schema()
+        )))
     }
 
     async fn checked_version(&mut self) -> Result<usize> {

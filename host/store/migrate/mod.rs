@@ -94,8 +94,11 @@ impl Tx<'_> {
     /// new tables under the old functions. Returns whether the schema is now up to date.
     async fn step(&mut self) -> Result<bool> {
         // Building an index may take longer than the application allows its own statements.
+        // Citus refuses DDL on a worker unless it is kept to that node. Postgres itself takes any
+        // setting with a dot in its name.
         self.script(&format!(
-            "SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = {}; SELECT pg_advisory_xact_lock({})",
+            "SET LOCAL statement_timeout = 0; SET LOCAL citus.enable_ddl_propagation = off; \
+             SET LOCAL lock_timeout = {}; SELECT pg_advisory_xact_lock({})",
             LOCK_WAIT.as_millis(),
             Lock::Migration.key(self.store.schema())
         ))
