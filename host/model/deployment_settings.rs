@@ -94,6 +94,7 @@ impl DeploymentSetting {
     }
 
     /// Its value, if this is the setting `key_case`.
+    #[doc(hidden)]
     pub fn key_case(&self) -> Option<KeyCase> {
         match self {
             Self::KeyCase(case) => Some(*case),

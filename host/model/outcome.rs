@@ -81,6 +81,7 @@ impl Completion {
 
     /// Like [`cost`](Self::cost), from a number as any language prints it. Other text is ignored with
     /// a warning, since a refusal would lose the outcome.
+    #[doc(hidden)]
     pub fn cost_text(self, text: &str) -> Self {
         match parse_cost(text) {
             Ok(cost) => self.cost(cost),
@@ -154,6 +155,7 @@ impl Failure {
 
     /// Like [`retry_after`](Self::retry_after), from a duration or the seconds of a `Retry-After`
     /// header. Text that is neither is ignored, and the error says so.
+    #[doc(hidden)]
     pub fn retry_after_text(self, text: &str) -> Self {
         match parse_retry_after(text) {
             Ok(delay) => self.retry_after(delay),
@@ -171,6 +173,7 @@ impl Failure {
 
     /// Like [`cost`](Self::cost), from a number as any language prints it. Other text is ignored, and
     /// the error says so.
+    #[doc(hidden)]
     pub fn cost_text(self, text: &str) -> Self {
         match parse_cost(text) {
             Ok(cost) => self.cost(cost),

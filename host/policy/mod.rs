@@ -48,7 +48,10 @@ pub use guarded::Guarded;
 pub(crate) use interface::Fairness;
 pub use interface::Interface;
 pub use limits::{MAX_ITEMS, SandboxLimits, Usage};
-pub use ordering::{Batch, BatchBuilder, BatchClass, Candidate, Window};
+// For the binary, which is a crate of its own. It is no part of the API.
+#[doc(hidden)]
+pub use ordering::BatchBuilder;
+pub use ordering::{Batch, BatchClass, Candidate, Window};
 pub use retry::{Cause, Failure, Schedule, Verdict};
 pub use sandbox::Sandbox;
 pub use sharing::{Grant, Round, RoundClass};

@@ -33,6 +33,7 @@ pub struct PolicyRun {
 
 impl Comparison {
     /// The headings of [`rows`](Self::rows). A later release may add to them.
+    #[doc(hidden)]
     pub const HEADINGS: &'static [&'static str] = &[
         "Key",
         "Policy",
@@ -64,6 +65,7 @@ impl Comparison {
     }
 
     /// A table for people, with a row per policy: for all tasks, then for each of the first `tenants`.
+    #[doc(hidden)]
     pub fn rows(&self, tenants: usize) -> Vec<Vec<String>> {
         let row = |key: &str, run: &PolicyRun, figures: &Figures| {
             let wait = |seconds: Option<f64>| seconds.map_or("-".to_owned(), span);

@@ -97,6 +97,7 @@ impl Context {
     }
 
     /// Like [`set_cost`](Self::set_cost), as in [`Completion::cost_text`].
+    #[doc(hidden)]
     pub fn set_cost_text(&self, text: &str) {
         self.amend(|completion| completion.cost_text(text));
     }

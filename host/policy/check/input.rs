@@ -40,11 +40,13 @@ pub(super) enum Answer {
 
 impl Input {
     /// An input of this many items, such as a healthy queue gives. It is the same every time.
+    #[doc(hidden)]
     pub fn typical(interface: Interface, items: usize, attributes: &Attributes) -> Self {
         Self::generate(&mut Generator::typical(0, attributes), interface, items)
     }
 
     /// Puts it to `policy`, and checks the answer.
+    #[doc(hidden)]
     pub async fn ask(&self, policy: &Policy) -> Result<(), Fault> {
         self.answer(policy).await.map(drop)
     }

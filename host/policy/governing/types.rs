@@ -174,7 +174,7 @@ pub struct Reserve {
 
 impl Limits {
     /// Whether either limit is set.
-    pub fn are_set(&self) -> bool {
+    pub(crate) fn are_set(&self) -> bool {
         self.max_running.is_some() || self.max_starts.is_some()
     }
 }
