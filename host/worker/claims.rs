@@ -8,6 +8,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::task::{JoinSet, coop, yield_now};
 use tokio::time::Instant;
+use tracing::Instrument;
 
 use super::ledger::Claimed;
 use super::run::{OpenNode, Running};
@@ -151,7 +152,12 @@ impl Running {
             let outcome = if late || context.is_cancelled() {
                 Some(Outcome::Release)
             } else {
-                self.worker.handlers.execute(&context).await
+                let node = self.spans[context.node()].clone();
+                self.worker
+                    .handlers
+                    .execute(&context)
+                    .instrument(node)
+                    .await
             };
             self.ledger.finish(&context, outcome);
             coop::consume_budget().await;

@@ -78,14 +78,13 @@ impl Handlers {
         };
         let supervised = AssertUnwindSafe(self.supervise(handler, context)).catch_unwind();
         let result = supervised
-            .instrument(span(context))
+            .instrument(span(task))
             .await
             .unwrap_or_else(|panic| Some(Err(panicked(&*panic))));
         let outcome = context.outcome(result);
         if let Some(Outcome::Fail(Failure { error, .. })) = &outcome {
             tracing::warn!(
                 task = task.id,
-                node = context.node(),
                 attempt = task.attempts,
                 ?error,
                 "a task failed"
@@ -130,12 +129,10 @@ impl Handlers {
 }
 
 /// The span in which a handler runs. Its fields are only read if a subscriber wants it.
-fn span(context: &Context) -> Span {
-    let task = context.task();
+fn span(task: &Task) -> Span {
     tracing::info_span!(
         "task",
         id = task.id,
-        node = context.node(),
         queue = task.queue,
         "type" = task.task_type,
         key = task.fairness_key,

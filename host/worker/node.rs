@@ -79,7 +79,7 @@ impl Node {
         }
     }
 
-    /// Names the node in what its loops log, warnings included.
+    /// Its level is the highest, so that a filter which shows only warnings keeps it.
     pub(super) fn span(&self, index: usize) -> Span {
         let server = self.pool().connect_options();
         tracing::error_span!(

@@ -26,6 +26,8 @@ pub(super) struct Running {
     pub ledger: Ledger,
     pub turns: Turns,
     pub stop: CancellationToken,
+    /// For each node, what names it in the log.
+    pub spans: Vec<Span>,
 }
 
 /// What the loops of one node share.
@@ -34,7 +36,6 @@ pub(super) struct OpenNode {
     /// Its place among the worker's nodes.
     pub index: usize,
     pub engine: Engine,
-    span: Span,
 }
 
 impl Worker {
@@ -54,6 +55,14 @@ impl Worker {
             ledger: Ledger::new(nodes, self.concurrency, self.prefetch),
             turns: Turns::new(nodes),
             stop: CancellationToken::new(),
+            spans: match &self.nodes[..] {
+                [_] => vec![Span::none()],
+                several => several
+                    .iter()
+                    .zip(0..)
+                    .map(|(node, index)| node.span(index))
+                    .collect(),
+            },
             worker: self,
         });
         let mut serving = pin!(join_all((0..nodes).map(|index| running.serve(index))));
@@ -78,13 +87,9 @@ impl Running {
     async fn serve(self: &Arc<Self>, index: usize) -> Result<()> {
         let _stop_all = self.stop.drop_guard_ref();
         let node = &self.worker.nodes[index];
-        let span = match node.engine() {
-            Some(_) if self.worker.nodes.len() == 1 => Span::none(),
-            _ => node.span(index),
-        };
         let engine = tokio::select! {
             biased;
-            engine = node.open().instrument(span.clone()) => engine,
+            engine = node.open().instrument(self.spans[index].clone()) => engine,
             ended = self.ending(index) => {
                 self.ledger.seal();
                 return ended;
@@ -94,7 +99,6 @@ impl Running {
             running: self.clone(),
             index,
             engine,
-            span,
         };
         Arc::new(node).serve().await
     }
@@ -153,7 +157,8 @@ impl OpenNode {
         &self,
         work: impl Future<Output = ()> + Send + 'static,
     ) -> AbortOnDropHandle<()> {
-        AbortOnDropHandle::new(tokio::spawn(work.instrument(self.span.clone())))
+        let span = self.running.spans[self.index].clone();
+        AbortOnDropHandle::new(tokio::spawn(work.instrument(span)))
     }
 
     fn cancel_all(&self) {
