@@ -121,7 +121,7 @@ pub async fn run(args: EnqueueArgs, globals: &Globals) -> Result<()> {
     let mut enqueued = Vec::new();
     while !chunk.tasks.is_empty() {
         match engine
-            .enqueue_batch_in(&mut transaction, &chunk.tasks)
+            .enqueue_all_detailed_in(&mut transaction, &chunk.tasks)
             .await
         {
             Ok(more) => enqueued.extend(more),

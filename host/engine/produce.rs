@@ -16,11 +16,11 @@ impl Engine {
 
     /// Enqueues all of `tasks` or none, and returns their ids in order.
     pub async fn enqueue_all(&self, tasks: &[NewTask]) -> Result<Vec<i64>> {
-        self.enqueue_batch(tasks).await.map(ids)
+        self.enqueue_all_detailed(tasks).await.map(ids)
     }
 
     /// Like [`enqueue_all`](Self::enqueue_all), and says which tasks were duplicates.
-    pub async fn enqueue_batch(&self, tasks: &[NewTask]) -> Result<Vec<Enqueued>> {
+    pub async fn enqueue_all_detailed(&self, tasks: &[NewTask]) -> Result<Vec<Enqueued>> {
         let enqueued = self.insert(tasks, None).await?;
         self.0.dispatcher.wake_unless_listening(
             tasks
@@ -55,11 +55,13 @@ impl Engine {
         transaction: &mut Transaction<'_, Postgres>,
         tasks: &[NewTask],
     ) -> Result<Vec<i64>> {
-        self.enqueue_batch_in(transaction, tasks).await.map(ids)
+        self.enqueue_all_detailed_in(transaction, tasks)
+            .await
+            .map(ids)
     }
 
     /// Like [`enqueue_all_in`](Self::enqueue_all_in), and says which tasks were duplicates.
-    pub async fn enqueue_batch_in(
+    pub async fn enqueue_all_detailed_in(
         &self,
         transaction: &mut Transaction<'_, Postgres>,
         tasks: &[NewTask],

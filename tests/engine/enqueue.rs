@@ -176,11 +176,11 @@ async fn duplicates_are_reported_alone_and_across_chunks() {
     for index in [1, 2, 5001] {
         batch[index] = unique.clone();
     }
-    let enqueued = harness.enqueue_batch(&batch).await.unwrap();
+    let enqueued = harness.enqueue_all_detailed(&batch).await.unwrap();
     let duplicates = (0..batch.len()).filter(|index| enqueued[*index].duplicate);
     assert_eq!(duplicates.collect::<Vec<_>>(), [2, 5001]);
 
-    let alone = async |task| harness.enqueue_batch(&[task]).await.unwrap()[0];
+    let alone = async |task| harness.enqueue_all_detailed(&[task]).await.unwrap()[0];
     let twin = alone(unique).await;
     assert_eq!((twin.id, twin.duplicate), (enqueued[1].id, true));
     assert!(!alone(job("a").unique_key("other")).await.duplicate);

@@ -32,7 +32,7 @@ async fn a_waiting_twin_takes_the_payload_the_metadata_and_the_times() {
         assert!(harness.take(1).await.is_empty());
 
         let second = edit(2).delay(seconds(10)).metadata(json("{}"));
-        let enqueued = harness.enqueue_batch(&[second]).await.unwrap()[0];
+        let enqueued = harness.enqueue_all_detailed(&[second]).await.unwrap()[0];
         assert_eq!(
             (enqueued.id, enqueued.duplicate, enqueued.replaced),
             (id, true, true)

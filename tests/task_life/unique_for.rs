@@ -23,7 +23,7 @@ async fn the_key_is_taken_until_the_time_is_up_even_without_retention() {
     harness.advance(599).await;
     harness.upkeep().await.unwrap();
     for twin in [digest(), digest().on_duplicate(OnDuplicate::Replace)] {
-        let enqueued = harness.enqueue_batch(&[twin]).await.unwrap()[0];
+        let enqueued = harness.enqueue_all_detailed(&[twin]).await.unwrap()[0];
         assert_eq!(
             (enqueued.id, enqueued.duplicate, enqueued.replaced),
             (first, true, false)

@@ -72,7 +72,7 @@ async fn enqueue(
             })?;
     let enqueued = server
         .database
-        .run(server.engine.enqueue_batch(&tasks))
+        .run(server.engine.enqueue_all_detailed(&tasks))
         .await?;
     let ids: Vec<_> = enqueued.iter().map(|task| task.id).collect();
     let duplicates = (0..ids.len()).filter(|index| enqueued[*index].duplicate);
