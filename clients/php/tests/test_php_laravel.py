@@ -233,7 +233,9 @@ def test_a_closure_is_a_job_too(laravel):
     assert (worker.exit_status(), events(worker)) == (0, ["end closure"])
 
 
-def test_an_outcome_is_recorded_even_if_the_heartbeats_process_has_died(laravel, server):
+def test_an_outcome_is_recorded_even_if_the_heartbeats_process_has_died(
+    laravel, server
+):
     id = laravel.dispatch(seconds=3)
     worker = laravel.work("--once")
     worker.wait_for(f"start {id} attempt 1")
