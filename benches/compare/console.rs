@@ -85,8 +85,10 @@ impl Console {
             "why_ms": why.as_secs_f64() * 1e3,
             "unwatched_claim_p50_ms": percentile_ms(&mut unwatched, 50),
             "unwatched_claim_p99_ms": percentile_ms(&mut unwatched, 99),
+            "unwatched_claim_max_ms": percentile_ms(&mut unwatched, 100),
             "watched_claim_p50_ms": percentile_ms(&mut watched, 50),
             "watched_claim_p99_ms": percentile_ms(&mut watched, 99),
+            "watched_claim_max_ms": percentile_ms(&mut watched, 100),
             "pages": Value::from_iter(times.into_iter().map(summary)),
         }))
     }

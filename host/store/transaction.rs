@@ -17,6 +17,9 @@ const PINNED_PLANS: &str = "SET LOCAL plan_cache_mode = force_generic_plan; \
 
 const CUSTOM_PLANS: &str = "SET LOCAL plan_cache_mode = force_custom_plan";
 
+/// Rows that have arrived are read without a wait, so a long list would keep the runtime from all other sockets.
+const ROWS_BETWEEN_YIELDS: usize = 1024;
+
 /// A transaction, through which every table is reached.
 pub(crate) struct Tx<'c> {
     pub(super) store: Store,
@@ -162,6 +165,9 @@ impl Tx<'_> {
         let (mut rows, mut values) = (query.fetch(&mut *self.inner), Vec::new());
         while let Some(row) = rows.try_next().await? {
             values.extend(read(&row)?);
+            if values.len() % ROWS_BETWEEN_YIELDS == ROWS_BETWEEN_YIELDS - 1 {
+                tokio::task::yield_now().await;
+            }
         }
         Ok(values)
     }
