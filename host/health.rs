@@ -1,11 +1,12 @@
 //! How a host's background services fare: they write it, and health checks and reports read it.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+use crate::locking::lock;
 use crate::store::ServiceReport;
 
 /// A service is down once it has failed for this long. A deadlock or a lost connection is over sooner.
@@ -90,8 +91,4 @@ impl Statuses {
     fn update(&self, service: &'static str, change: impl FnOnce(&mut Status)) {
         change(lock(&self.0).entry(service).or_default());
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

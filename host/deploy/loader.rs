@@ -1,10 +1,11 @@
 //! Turns stored components into running policies, off the claim path.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::Result;
 use crate::error::joined;
+use crate::locking::lock;
 use crate::policy::{Builtin, Component, Policy, Sandbox, digest};
 use crate::store::Store;
 
@@ -43,14 +44,14 @@ impl Loader {
         let sandbox = self.sandbox.clone();
         let component =
             joined(tokio::task::spawn_blocking(move || sandbox.compile(&wasm))).await??;
-        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut compiled = lock(&self.compiled);
         compiled.push_front(component.clone());
         compiled.truncate(KEPT_COMPONENTS);
         Ok(component)
     }
 
     pub fn compiled(&self, digest: &str) -> Option<Component> {
-        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut compiled = lock(&self.compiled);
         let place = compiled
             .iter()
             .position(|component| component.digest() == digest)?;

@@ -19,7 +19,7 @@ mod snapshot;
 mod vet;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub use apply::Manifest;
 pub(crate) use bind::HOST_SILENCE;
@@ -35,6 +35,7 @@ use snapshot::{Scope, Snapshot};
 
 use crate::Result;
 use crate::error::joined;
+use crate::locking::lock;
 use crate::model::{Binding, HostPolicy, PolicySlot, Timestamp};
 use crate::policy::{Interface, Sandbox};
 use crate::store::{Store, Tx};
@@ -213,8 +214,4 @@ async fn read_snapshot(store: &Store) -> Result<Snapshot> {
     let snapshot = Snapshot::read(&mut tx).await?;
     tx.commit().await?;
     Ok(snapshot)
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

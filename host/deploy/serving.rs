@@ -5,12 +5,13 @@
 //! the background and then replaces it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::sync::OnceCell;
 
 use super::loader::Loader;
 use super::snapshot::{Scope, Snapshot, Wanted};
+use crate::locking::lock;
 use crate::model::{Binding, BindingAction, HostPolicy, PolicySlot};
 use crate::policy::{Fairness, Interface, Policy};
 use crate::{Error, Result};
@@ -216,6 +217,6 @@ impl Serving {
     }
 
     fn scopes(&self) -> MutexGuard<'_, HashMap<Scope, ScopeState>> {
-        self.scopes.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.scopes)
     }
 }

@@ -3,7 +3,7 @@
 //! A timeout alone cannot be both prompt and patient with a large batch, a held lock or a long
 //! poll. So a request that is still pending asks, now and then, whether the server answers at all.
 
-use std::sync::{MutexGuard, PoisonError};
+use std::sync::MutexGuard;
 use std::time::Duration;
 
 use sqlx::{ConnectOptions, Connection, PgConnection};
@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::problem::{Cause, Problem};
 use crate::failure_log::FailureLog;
+use crate::locking::lock;
 use crate::{Engine, Error};
 
 /// How often a pending request asks, and how long one answer serves all of them.
@@ -104,7 +105,7 @@ impl Database {
     }
 
     fn failures(&self) -> MutexGuard<'_, Failures> {
-        self.failures.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.failures)
     }
 
     async fn outage(&self) {

@@ -3,10 +3,11 @@
 //! As with claims, there is no timer: whatever arrives during one flight is the next.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::oneshot;
 
+use crate::locking::lock;
 use crate::{Error, Result};
 
 /// Bounds how long one transaction holds its tasks locked.
@@ -110,8 +111,4 @@ impl<I, O> Default for Merger<I, O> {
     fn default() -> Self {
         Self(Arc::default())
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

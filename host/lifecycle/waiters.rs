@@ -4,7 +4,7 @@
 //! statement for all its waiters at a time, and none while it has no waiter.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -12,6 +12,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
 use crate::failure_log::FailureLog;
+use crate::locking::lock;
 use crate::store::Store;
 
 /// The pause between two looks, unless there are so many waiters that a look takes long.
@@ -90,6 +91,6 @@ impl Shared {
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }

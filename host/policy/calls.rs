@@ -2,13 +2,14 @@
 //!
 //! Each interface's module adds its own calls to [`Policy`].
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::{fmt, mem};
 
 use wasmtime::component::{ComponentNamedList, Lift, Lower, TypedFunc};
 
 use super::instance::{Exports, Instance};
 use super::{Component, Fault, Interface, PolicyError, Usage};
+use crate::locking::lock;
 
 const MAX_IDLE_INSTANCES: usize = 16;
 
@@ -101,7 +102,7 @@ impl Policy {
     }
 
     fn pool(&self) -> MutexGuard<'_, Pool> {
-        self.0.pool.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.pool)
     }
 }
 

@@ -2,11 +2,12 @@
 //!
 //! Each interface's module adds its own calls to [`Guarded`].
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use std::{fmt, mem};
 
 use super::{Fault, Interface, Policy, Sandbox};
+use crate::locking::lock;
 
 /// A policy with a [stand-in](Sandbox::stand_in) behind it.
 ///
@@ -107,7 +108,7 @@ impl Guarded {
     }
 
     fn record(&self) -> MutexGuard<'_, Record> {
-        self.record.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.record)
     }
 }
 

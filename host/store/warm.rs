@@ -3,13 +3,14 @@
 //! sqlx lends connections in turn, so each dispatch would meet another backend, which must plan the
 //! stored functions for itself and has none of them in the processor's caches.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use sqlx::PgPool;
 use tokio::time::{Instant, sleep_until};
 
 use super::Connection;
+use crate::locking::lock;
 
 /// Also the longest that the application can wait for its pool because of a connection kept here.
 const KEPT_FOR: Duration = Duration::from_millis(50);
@@ -41,7 +42,7 @@ impl WarmConnections {
     }
 
     fn lock(&self) -> MutexGuard<'_, Vec<(Connection, Instant)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 
