@@ -31,14 +31,14 @@ pub struct Drain {
     governed: bool,
     /// Make all the tasks members of one batch
     #[arg(long)]
-    batch: bool,
+    members: bool,
 }
 
 impl Drain {
     pub async fn run(self, url: &str) -> Result<Value> {
         let Tenants { policy, keys } = self.tenants;
         let producer = setup::fresh(url, policy).await?;
-        let batch = match self.batch {
+        let batch = match self.members {
             true => Some(producer.open_batch(None).await?.id),
             false => None,
         };

@@ -187,7 +187,7 @@ def batches_and_schedules() -> Iterator[Run]:
     million = BACKLOG | PREFETCHING | {"keys": 10, "tasks": 1_000_000}
     plain = Run("batch/plain", "drain", million, SMALL_BACKLOG, every_round=True)
     yield plain
-    yield replace(plain, name="batch/members", settings=million | {"batch": True})
+    yield replace(plain, name="batch/members", settings=million | {"members": True})
     yield Run("schedules", "schedules", {}, {"schedules": 100}, far=True)
 
 
