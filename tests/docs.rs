@@ -1,4 +1,4 @@
-//! Runs every block of the README and the manual that is marked `sh`.
+//! Runs every block of the README and the manual that is marked `sh`, and follows their links.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -14,17 +14,20 @@ fn pages() -> Vec<PathBuf> {
         .map(|entry| entry.unwrap().path());
     manual
         .filter(|path| path.extension().is_some_and(|ending| ending == "md"))
-        .chain([root.join("README.md")])
+        .chain(
+            ["", "clients/php", "clients/python"].map(|folder| root.join(folder).join("README.md")),
+        )
         .collect()
+}
+
+fn blocks<'a>(page: &'a str, language: &str) -> impl Iterator<Item = &'a str> {
+    let fenced = page.split("\n```").skip(1).step_by(2);
+    fenced.filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
 
 /// The page's blocks as one script, less the line with which a reader names their own database.
 fn script(page: &str) -> String {
-    let blocks = page
-        .split("\n```sh\n")
-        .skip(1)
-        .map(|rest| rest.split("\n```").next().unwrap());
-    let lines = blocks
+    let lines = blocks(page, "sh")
         .flat_map(str::lines)
         .filter(|line| !line.starts_with("export DATABASE_URL="));
     lines.flat_map(|line| [line, "\n"]).collect()
@@ -69,20 +72,51 @@ fn the_commands_in_the_docs_succeed() {
     }
 }
 
+/// The name by which a link reaches a heading.
+fn anchor(heading: &str) -> String {
+    let words = heading.trim_start_matches('#').trim().to_lowercase();
+    words
+        .replace(|c: char| !c.is_alphanumeric() && !" -_".contains(c), "")
+        .replace(' ', "-")
+}
+
 #[test]
 fn links_between_pages_lead_somewhere() {
     for page in pages() {
         let text = fs::read_to_string(&page).unwrap();
-        let targets = text
+        let links = text
             .split("](")
             .skip(1)
-            .map(|rest| rest.split([')', '#']).next().unwrap());
-        for target in targets.filter(|target| !target.contains("://")) {
+            .map(|rest| rest.split(')').next().unwrap());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, section) = link.split_once('#').unwrap_or((link, ""));
+            let target = match file {
+                "" => page.clone(),
+                _ => page.with_file_name(file),
+            };
+            let has_section = || {
+                let text = fs::read_to_string(&target).unwrap();
+                let mut headings = text.lines().filter(|line| line.starts_with('#'));
+                headings.any(|heading| anchor(heading) == section)
+            };
             assert!(
-                page.parent().unwrap().join(target).exists(),
-                "{}: {target}",
+                target.exists() && (section.is_empty() || has_section()),
+                "{}: {link}",
                 page.display()
             );
         }
+    }
+}
+
+/// The packages' own tests run these.
+#[test]
+fn the_quick_starts_are_those_of_the_packages() {
+    let readme = include_str!("../README.md");
+    for (language, package) in [
+        ("python", include_str!("../clients/python/README.md")),
+        ("php", include_str!("../clients/php/README.md")),
+    ] {
+        let first = |page| blocks(page, language).next().unwrap();
+        assert_eq!(first(readme), first(package));
     }
 }
