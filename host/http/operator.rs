@@ -15,7 +15,7 @@ use crate::store;
 /// A caller that has been admitted. The events that its requests cause carry its role.
 pub(super) struct Operator {
     server: Arc<Server>,
-    role: Role,
+    pub role: Role,
 }
 
 impl FromRequestParts<Arc<Server>> for Operator {

@@ -30,6 +30,21 @@ pub struct Event {
     pub at: Timestamp,
 }
 
+impl Event {
+    /// Leaves out what `role` may not read: a worker hears that an operator changed a setting, but not to what.
+    #[cfg(feature = "http")]
+    pub(crate) fn redact_for(&mut self, role: Role) {
+        use EventKind::{KeyChanged, LimitsChanged, ScheduleChanged, SettingsChanged};
+        let quotes_settings = matches!(
+            self.kind,
+            KeyChanged | LimitsChanged | ScheduleChanged | SettingsChanged
+        );
+        if role == Role::Worker && quotes_settings {
+            self.reason = None;
+        }
+    }
+}
+
 /// What an [`Event`] is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "http", derive(utoipa::ToSchema))]

@@ -143,6 +143,21 @@ async fn a_password_opens_the_dashboard_and_nothing_else() {
 }
 
 #[tokio::test]
+async fn a_worker_hears_of_a_change_but_not_what_was_set() {
+    let engine = Harness::new().await;
+    let change = turnwise::KeyChange::new("acme").weight(4);
+    engine.set_key(&change).await.unwrap();
+    let api = Api::new(engine.clone()).worker_token("work");
+    let api = Client::serving(api.viewer_token("view"));
+    for (token, reason) in [("view", Some("key acme: weight=4")), ("work", None)] {
+        let page = send(api.request(Method::GET, "/v1/events").bearer_auth(token)).await;
+        let event = &page.ok()["events"][0];
+        assert_eq!(event["kind"], "key_changed");
+        assert_eq!(event["reason"].as_str(), reason);
+    }
+}
+
+#[tokio::test]
 async fn with_only_a_worker_token_nobody_is_an_admin() {
     let engine = Harness::new().await;
     let api = Client::serving(Api::new(engine.clone()).worker_token("work"));

@@ -83,5 +83,9 @@ pub(super) async fn tasks(operator: Operator, Query(request): Query<ListTasks>) 
     responses((status = OK, description = "The next events", body = Events)),
 )]
 pub(super) async fn events(operator: Operator, Query(request): Query<ListEvents>) -> Reply<Events> {
-    operator.send(&request).await
+    let mut page = operator.send(&request).await?;
+    for event in &mut page.events {
+        event.redact_for(operator.role);
+    }
+    Ok(page)
 }
