@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use turnwise::testing::ManualClock;
-use turnwise::{Failure, PolicySource, Selection, TaskState};
+use turnwise::{Claim, Failure, Payload, PolicySource, Selection, Task, TaskState};
 
 use crate::support::cli::Cli;
 use crate::support::database::{database_url, unique_schema};
-use crate::support::harness::{Harness, builder, eventually, job, keys, pool};
+use crate::support::harness::{Harness, builder, eventually, ids, job, keys, pool};
 
 const DATABASE_0_1: &str = include_str!("../fixtures/released/0.1/database.sql");
+const DATABASE_0_2: &str = include_str!("../fixtures/released/0.2/database.sql");
 
 /// Loads `dump` into a new schema, and returns that schema's name.
 async fn load(dump: &str) -> String {
@@ -170,4 +171,85 @@ async fn the_components_of_release_0_1_bind_and_serve_without_a_fault() {
             .collect();
         assert_eq!(bound, [(Some(interface), 0), (Some("retry"), 0)]);
     }
+}
+
+/// The database of 0.2, eleven minutes after it was written, and its tasks.
+async fn restore_0_2() -> (Harness, Vec<Task>) {
+    let harness = restore(DATABASE_0_2).await;
+    let tasks = harness.tasks(&Selection::all()).await.unwrap();
+    let now = tasks[0].enqueued_at + Duration::from_mins(11);
+    harness.clock.set(now).await.unwrap();
+    (harness, tasks)
+}
+
+async fn take_from(harness: &Harness, queue: &str) -> Vec<Task> {
+    harness.claim(&Claim::new(queue).max(10)).await.unwrap()
+}
+
+#[tokio::test]
+async fn the_database_of_release_0_2_opens_with_tasks_in_every_state() {
+    let (harness, tasks) = restore_0_2().await;
+    let (each_state, _) = tasks.split_at(6);
+    assert!(
+        each_state
+            .iter()
+            .all(|task| task.state.as_str() == task.class()),
+        "{tasks:#?}"
+    );
+    harness.complete(tasks[4].lease()).await.unwrap();
+    harness.scan().await.unwrap();
+    harness.redrive(&Selection::all()).await.unwrap();
+    let claimed = harness.take(10).await;
+    let mut claimed = keys(&claimed);
+    claimed.sort_unstable();
+    assert_eq!(claimed, ["parked", "ready", "retry_wait"]);
+}
+
+#[tokio::test]
+async fn the_ordered_batch_of_release_0_2_carries_on_to_its_end() {
+    let (harness, tasks) = restore_0_2().await;
+    let [done, failed, last] = &tasks[6..9] else {
+        unreachable!()
+    };
+    let json = |value: &Option<Payload>| value.as_ref().unwrap().as_json().to_owned();
+    assert_eq!(
+        [&done.result, &failed.progress, &last.metadata].map(json),
+        [r#"{"rows": 1.0}"#, "50", r#"{"by": "import"}"#]
+    );
+    assert_eq!(harness.attempts(failed.id).await.unwrap().len(), 1);
+
+    harness.scan().await.unwrap();
+    for member in [failed, last] {
+        let claimed = take_from(&harness, "parts").await;
+        assert_eq!(ids(&claimed), [member.id]);
+        harness.complete(claimed[0].lease()).await.unwrap();
+    }
+    assert_eq!(harness.end_batches().await.unwrap(), 1);
+    assert_eq!(harness.batch(1).await.unwrap().done, 3);
+
+    // The type's cap of one still holds.
+    harness.enqueue(&job("other").queue("parts")).await.unwrap();
+    assert_eq!(take_from(&harness, "parts").await.len(), 1);
+}
+
+#[tokio::test]
+async fn the_schedule_of_release_0_2_ticks() {
+    let (harness, _) = restore_0_2().await;
+    let next_at = harness.schedule("nightly").await.unwrap().next_at.unwrap();
+    harness.clock.set(next_at).await.unwrap();
+    assert_eq!(harness.enqueue_ticks().await.unwrap(), 1);
+    assert_eq!(take_from(&harness, "reports").await[0].task_type, "report");
+}
+
+#[tokio::test]
+async fn the_governor_of_release_0_2_remembers_that_its_breaker_is_open() {
+    let (harness, tasks) = restore_0_2().await;
+    harness.govern().await.unwrap();
+    assert_eq!(ids(&take_from(&harness, "hooks").await), [0; 0]);
+
+    harness.advance(3600).await;
+    harness.govern().await.unwrap();
+    assert_eq!(ids(&take_from(&harness, "hooks").await), [tasks[10].id]);
+    let bound = harness.policies().await.unwrap();
+    assert!(bound.iter().all(|policy| policy.faults == 0), "{bound:#?}");
 }

@@ -11,6 +11,7 @@ use super::Client;
 use crate::support::harness::Harness;
 
 const RELEASE_0_1: &str = include_str!("../fixtures/released/0.1/openapi.json");
+const RELEASE_0_2: &str = include_str!("../fixtures/released/0.2/openapi.json");
 
 #[derive(Clone, Copy, PartialEq)]
 enum Direction {
@@ -125,12 +126,21 @@ fn breaks(earlier: &Value, later: &Value) -> Vec<String> {
         .collect()
 }
 
-#[tokio::test]
-async fn every_route_and_field_of_release_0_1_is_still_there() {
+async fn assert_keeps(release: &str) {
     let harness = Harness::new().await;
     let today = Client::of(&harness).get("/openapi.json").await.ok();
-    let breaks = breaks(&serde_json::from_str(RELEASE_0_1).unwrap(), &today);
+    let breaks = breaks(&serde_json::from_str(release).unwrap(), &today);
     assert!(breaks.is_empty(), "{breaks:#?}");
+}
+
+#[tokio::test]
+async fn every_route_and_field_of_release_0_1_is_still_there() {
+    assert_keeps(RELEASE_0_1).await;
+}
+
+#[tokio::test]
+async fn every_route_and_field_of_release_0_2_is_still_there() {
+    assert_keeps(RELEASE_0_2).await;
 }
 
 #[test]
