@@ -10,8 +10,9 @@
 //! tx.one(sql!("components/find").bind("digest", digest)).await?.try_get("wasm")
 //! ```
 //!
-//! A statement that returns tasks selects `{task_columns}`, and reads them as a [`TaskRow`]. Cast a
-//! parameter whose type Postgres cannot infer, so that a test can prepare the file by itself.
+//! A statement that returns tasks selects `{task_columns}`, and reads them as a [`TaskRow`]. One
+//! that filters them as an operator asks has the condition `{selected}`. Cast a parameter whose type
+//! Postgres cannot infer, so that a test can prepare the file by itself.
 //!
 //! Where a round trip counts, several statements go as one [`script`].
 //!

@@ -16,18 +16,11 @@ impl Tx<'_> {
         through: i64,
         limit: u32,
     ) -> Result<Vec<(i64, u64)>> {
-        let key = self.selected_key(selection).await?;
-        let query = sql!("tasks/page")
+        let query = self.selecting(sql!("tasks/page"), selection).await?;
+        let query = query
             .bind("after", selection.after)
             .bind("through", through)
             .bind("states", column(states, |state| state.as_str()))
-            .bind("ids", &selection.ids)
-            .bind("queue", &selection.queue)
-            .bind("key", key)
-            .bind("type", &selection.task_type)
-            .bind("flow", &selection.flow)
-            .bind("batch", selection.batch)
-            .bind("reason", &selection.reason)
             .bind("limit", i64::from(limit));
         self.all(query, |row| Ok((row.try_get("id")?, count(row, "bytes")?)))
             .await

@@ -6,7 +6,7 @@ use sqlx::Row;
 
 use super::{Result, Tx, sql};
 use crate::model::duration::interval;
-use crate::model::{DeploymentSetting, DeploymentSettings, GivenKey, KeyCase, Selection};
+use crate::model::{DeploymentSetting, DeploymentSettings, GivenKey, KeyCase};
 
 impl Tx<'_> {
     pub async fn settings(&mut self) -> Result<DeploymentSettings> {
@@ -34,14 +34,6 @@ impl Tx<'_> {
             return Ok(folded);
         }
         Ok(key.under(self.settings().await?.key_case))
-    }
-
-    /// The key that `selection` asks for, as this deployment stores it.
-    pub(super) async fn selected_key(&mut self, selection: &Selection) -> Result<Option<String>> {
-        match &selection.key {
-            Some(key) => self.stored_key(key).await.map(Some),
-            None => Ok(None),
-        }
     }
 
     /// Any key of a live task or of a setting that folding would change.

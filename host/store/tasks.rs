@@ -6,7 +6,7 @@ use sqlx::Row;
 use sqlx::postgres::PgRow;
 
 use super::script::inline_sql;
-use super::{Result, Store, TaskRow, Tx, sql};
+use super::{Query, Result, Store, TaskRow, Tx, sql};
 use crate::model::{Selection, Task, TaskState, Timestamp};
 
 impl Store {
@@ -48,6 +48,22 @@ impl Tx<'_> {
         self.one(sql!("tasks/last_id")).await?.try_get("id")
     }
 
+    /// Binds the parameters of `{selected}`.
+    pub(super) async fn selecting(&mut self, query: Query, selection: &Selection) -> Result<Query> {
+        let key = match &selection.key {
+            Some(key) => Some(self.stored_key(key).await?),
+            None => None,
+        };
+        Ok(query
+            .bind("ids", &selection.ids)
+            .bind("queue", &selection.queue)
+            .bind("key", key)
+            .bind("type", &selection.task_type)
+            .bind("flow", &selection.flow)
+            .bind("batch", selection.batch)
+            .bind("reason", &selection.reason))
+    }
+
     /// The selected tasks by id, as many as have JSON of `max_bytes` together and always one.
     /// Also says whether that bound left any out.
     pub async fn list(
@@ -58,18 +74,11 @@ impl Tx<'_> {
         let wants_finished = selection
             .state
             .map(|state| matches!(state, TaskState::Done | TaskState::Cancelled));
-        let key = self.selected_key(selection).await?;
-        let query = sql!("tasks/list")
+        let query = self.selecting(sql!("tasks/list"), selection).await?;
+        let query = query
             .bind("after", selection.after)
             .bind("newest_first", selection.newest_first)
-            .bind("ids", &selection.ids)
-            .bind("queue", &selection.queue)
-            .bind("key", key)
-            .bind("type", &selection.task_type)
-            .bind("flow", &selection.flow)
-            .bind("batch", selection.batch)
             .bind("state", selection.state.map(TaskState::as_str))
-            .bind("reason", &selection.reason)
             .bind("limit", selection.limit.map(i64::from))
             .bind("live", wants_finished != Some(true))
             .bind("finished", wants_finished != Some(false))

@@ -1,14 +1,17 @@
 //! Turns the text of a statement's file into what Postgres is sent.
 
 const TASK_COLUMNS: &str = include_str!("sql/task_columns.sql");
+const SELECTED: &str = include_str!("sql/selected.sql");
 
-/// Fills in `{task_columns}`, drops `--` comments, and replaces each `@name` with the `$n` or the
-/// literal that `replace` gives. Quoted strings, and operators such as `<@`, stay as they are.
+/// Fills in `{task_columns}` and `{selected}`, drops `--` comments, and replaces each `@name` with the
+/// `$n` or the literal that `replace` gives. Quoted strings, and operators such as `<@`, stay as they are.
 pub(super) fn expand<E>(
     text: &str,
     mut replace: impl FnMut(&str) -> Result<String, E>,
 ) -> Result<String, E> {
-    let text = text.replace("{task_columns}", TASK_COLUMNS);
+    let text = text
+        .replace("{task_columns}", TASK_COLUMNS)
+        .replace("{selected}", SELECTED);
     let (mut sql, mut rest) = (String::new(), text.as_str());
     while let Some(start) = rest.find(['\'', '-', '@']) {
         sql += &rest[..start];

@@ -93,7 +93,7 @@ impl Tx<'_> {
             .bind("span", SPAN);
         let floor: Option<i64> = self.one(query).await?.try_get("floor")?;
 
-        let query = self.filtered(sql!("console/tasks"), selection).await?;
+        let query = self.selecting(sql!("console/tasks"), selection).await?;
         let query = in_tables(query)
             .bind("state", selection.state.map(TaskState::as_str))
             .bind("floor", floor.unwrap_or(0))
@@ -122,22 +122,12 @@ impl Tx<'_> {
     ) -> Result<Matches> {
         let admitted = states.iter().filter(|state| selection.admits(**state));
         let states: Vec<_> = admitted.map(|state| state.as_str()).collect();
-        let query = self.filtered(sql!("console/count"), selection).await?;
+        let query = self.selecting(sql!("console/count"), selection).await?;
         let row = self.one(query.bind("states", states)).await?;
         Ok(Matches {
             tasks: count(&row, "tasks")?,
             newest: row.try_get("newest")?,
         })
-    }
-
-    async fn filtered(&mut self, query: Query, selection: &Selection) -> Result<Query> {
-        Ok(query
-            .bind("key", self.selected_key(selection).await?)
-            .bind("queue", &selection.queue)
-            .bind("type", &selection.task_type)
-            .bind("flow", &selection.flow)
-            .bind("batch", selection.batch)
-            .bind("reason", &selection.reason))
     }
 
     pub async fn search_events(

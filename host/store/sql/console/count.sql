@@ -4,9 +4,4 @@ SELECT count(*) AS tasks, max(id) AS newest FROM turnwise.tasks
 WHERE state = ANY (ARRAY(SELECT unnest(@states::text[])::turnwise.live_state))
   -- Spelled out so that the index of parked tasks serves.
   AND (@states <> '{parked}' OR parked)
-  AND (@queue::text IS NULL OR queue = @queue)
-  AND (@key::text IS NULL OR class_key = @key)
-  AND (@type::text IS NULL OR type = @type)
-  AND (@flow::text IS NULL OR flow = @flow)
-  AND (@batch::bigint IS NULL OR batch = @batch)
-  AND (@reason::text IS NULL OR strpos(reason, @reason) > 0)
+  AND {selected}

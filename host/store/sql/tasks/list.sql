@@ -3,14 +3,7 @@ WITH selected AS (
     (
         SELECT {task_columns}, NULL AS result, CASE WHEN @newest_first THEN -id ELSE id END AS place FROM turnwise.tasks
         WHERE @live AND CASE WHEN @newest_first THEN id < @after ELSE id > @after END
-          AND (@ids::bigint[] IS NULL OR id = ANY (@ids))
-          AND (@queue::text IS NULL OR queue = @queue)
-          AND (@key::text IS NULL OR class_key = @key)
-          AND (@type::text IS NULL OR type = @type)
-          AND (@flow::text IS NULL OR flow = @flow)
-          AND (@batch::bigint IS NULL OR batch = @batch)
-          -- `parked` has an index, which `state` has not.
-          AND (@reason::text IS NULL OR parked AND strpos(reason, @reason) > 0)
+          AND {selected}
           AND CASE WHEN @state::text = 'parked' THEN parked ELSE @state IS NULL OR state::text = @state END
         ORDER BY CASE WHEN @newest_first THEN id END DESC, CASE WHEN NOT @newest_first THEN id END LIMIT @limit
     )
@@ -18,16 +11,10 @@ WITH selected AS (
     (
         SELECT {task_columns}, result, CASE WHEN @newest_first THEN -id ELSE id END
         FROM turnwise.finished,
-             (SELECT NULL::timestamptz, NULL::timestamptz, NULL::text, NULL::timestamptz, NULL::bigint)
-                 AS live_only (leased_at, lease_expires_at, reason, first_failed_at, behind)
+             LATERAL (SELECT coalesce(fairness_key, '__default__'), false, NULL::timestamptz, NULL::timestamptz, NULL::text, NULL::timestamptz, NULL::bigint)
+                 AS live_only (class_key, parked, leased_at, lease_expires_at, reason, first_failed_at, behind)
         WHERE @finished AND CASE WHEN @newest_first THEN id < @after ELSE id > @after END
-          AND (@ids IS NULL OR id = ANY (@ids))
-          AND (@queue IS NULL OR queue = @queue)
-          AND (@key IS NULL OR coalesce(fairness_key, '__default__') = @key)
-          AND (@type IS NULL OR type = @type)
-          AND (@flow IS NULL OR flow = @flow)
-          AND (@batch IS NULL OR batch = @batch)
-          AND @reason IS NULL
+          AND {selected}
           AND (@state IS NULL OR state = @state)
         ORDER BY CASE WHEN @newest_first THEN id END DESC, CASE WHEN NOT @newest_first THEN id END LIMIT @limit
     )

@@ -6,11 +6,5 @@ FROM turnwise.tasks
 WHERE id > @after AND id <= @through AND state::text = ANY (@states::text[])
   -- Spelled out so that the index of parked tasks serves.
   AND (@states <> '{parked}' OR parked)
-  AND (@ids::bigint[] IS NULL OR id = ANY (@ids))
-  AND (@queue::text IS NULL OR queue = @queue)
-  AND (@key::text IS NULL OR class_key = @key)
-  AND (@type::text IS NULL OR type = @type)
-  AND (@flow::text IS NULL OR flow = @flow)
-  AND (@batch::bigint IS NULL OR batch = @batch)
-  AND (@reason::text IS NULL OR strpos(reason, @reason) > 0)
+  AND {selected}
 ORDER BY id LIMIT @limit
