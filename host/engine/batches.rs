@@ -4,7 +4,7 @@ use sqlx::{Postgres, Transaction};
 
 use super::Engine;
 use crate::model::{Batch, BatchState, EventKind, NewTask, TaskTemplate};
-use crate::store::{Lock, Tx};
+use crate::store::{Lock, Tx, repeat_after_deadlock};
 use crate::{Error, Result};
 
 /// Members that one transaction cancels.
@@ -83,18 +83,22 @@ impl Engine {
         tx.commit().await?;
 
         let mut after = 0;
-        loop {
-            let mut tx = self.0.store.begin().await?;
-            let members = tx.lock_members(id, after, CANCEL_PAGE).await?;
-            let Some(&last) = members.last() else {
-                // Without retention, it may have ended and been removed already.
-                let cancelled = tx.batch(id).await?;
-                tx.commit().await?;
-                return Ok(cancelled.unwrap_or(marked));
-            };
-            self.cancel_members(tx, &members).await?;
+        while let Some(last) = repeat_after_deadlock(|| self.cancel_page(id, after)).await? {
             after = last;
         }
+        match self.batch(id).await {
+            // Without retention, it may have ended and been removed already.
+            Err(Error::BatchNotFound(_)) => Ok(marked),
+            cancelled => cancelled,
+        }
+    }
+
+    /// Cancels the next members of a batch, and returns the last of them.
+    async fn cancel_page(&self, batch: i64, after: i64) -> Result<Option<i64>> {
+        let mut tx = self.0.store.begin().await?;
+        let members = tx.lock_members(batch, after, CANCEL_PAGE).await?;
+        self.cancel_members(tx, &members).await?;
+        Ok(members.last().copied())
     }
 
     /// The batch with this id, with counts that are exact at this moment.

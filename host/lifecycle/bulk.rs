@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use super::Lifecycle;
 use crate::Result;
 use crate::model::{Selection, Task, TaskState};
-use crate::store::Tx;
+use crate::store::{Tx, repeat_after_deadlock};
 
 const PAGE_TASKS: u32 = 1000;
 
@@ -75,6 +75,10 @@ impl Lifecycle<'_> {
     /// Changes the first page of `selection`.
     pub async fn change_page(self, change: BulkChange, selection: &Selection) -> Result<Page> {
         selection.validate()?;
+        repeat_after_deadlock(|| self.try_change_page(change, selection)).await
+    }
+
+    async fn try_change_page(self, change: BulkChange, selection: &Selection) -> Result<Page> {
         let mut states = change.action.states().to_vec();
         states.retain(|state| selection.admits(*state));
         if states.is_empty() {

@@ -3,7 +3,7 @@
 use sqlx::{PgConnection, Postgres, Row, Transaction};
 
 use super::rows::{column, or_default};
-use super::{Query, Statement, Store, Tx, sql};
+use super::{Query, Statement, Store, Tx, repeat_after_deadlock, sql};
 use crate::model::duration::interval;
 use crate::model::{Enqueued, GivenKey, Invalid, NewTask, OnDuplicate, Payload};
 use crate::{Error, Result};
@@ -17,6 +17,17 @@ const SERIALIZATION_FAILURE: &str = "40001";
 impl Store {
     /// Enqueues `tasks`, all or none, in the application's transaction or in one of its own.
     pub async fn enqueue(
+        &self,
+        tasks: &[NewTask],
+        outer: Option<&mut Transaction<'_, Postgres>>,
+    ) -> Result<Vec<Enqueued>> {
+        match outer {
+            Some(_) => self.try_enqueue(tasks, outer).await,
+            None => repeat_after_deadlock(|| self.try_enqueue(tasks, None)).await,
+        }
+    }
+
+    async fn try_enqueue(
         &self,
         tasks: &[NewTask],
         outer: Option<&mut Transaction<'_, Postgres>>,

@@ -37,6 +37,7 @@ mod clock;
 mod connection;
 #[cfg(feature = "http")]
 pub(crate) mod console;
+mod deadlocks;
 mod deployment;
 mod diagnosis;
 mod dispatch;
@@ -91,6 +92,7 @@ pub(crate) use backlog::{
 pub(crate) use bindings::NewBinding;
 pub(crate) use changes::{Changes, Ending};
 pub(crate) use connection::{Connection, Deadline};
+pub(crate) use deadlocks::repeat_after_deadlock;
 pub(crate) use dispatch::{
     ClassChange, Closing, Decisions, FirstPages, FirstRead, KeyHold, LaneMove, NewLease, Opened,
     Opening, RequestLeases, SpentBucket, execution_ids,

@@ -103,6 +103,9 @@ BEGIN
     WITH replaced AS (
         UPDATE turnwise.tasks AS t
         SET payload = payloads[i], metadata = metadatas[i], deadline = coalesce(deadlines[i], moment + expiries[i]),
+            -- The new payload is new work. A retry policy is never shown a failure without an attempt.
+            progress = NULL, attempts = (t.state = 'retry_wait')::integer,
+            first_failed_at = CASE WHEN t.state = 'retry_wait' THEN moment END,
             -- A twin that is due keeps its place, or frequent edits would keep it at the back of the line.
             available_at = coalesce(available_ats[i], moment + delays[i], least(t.available_at, moment))
         FROM (SELECT max(place) AS i FROM unnest(places) AS place GROUP BY ids[place]) AS latest

@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use turnwise::{Failure, NewTask, OnDuplicate, Selection, Task, TaskState};
 
 use super::{json, seconds};
-use crate::support::harness::{Harness, ids, job};
+use crate::support::harness::{Harness, eventually, ids, job};
 
 fn edit(version: u32) -> NewTask {
     let task = job("a")
@@ -73,6 +73,53 @@ async fn a_twin_that_waits_for_a_retry_starts_before_neither_time() {
     assert!(harness.take(1).await.is_empty());
     harness.advance(1).await;
     assert_eq!(version(&harness.take_one().await), 2);
+}
+
+#[tokio::test]
+async fn an_edit_inherits_neither_the_progress_nor_the_spent_retry_window() {
+    let harness = Harness::new().await;
+    harness.enqueue(&edit(1)).await.unwrap();
+    let lease = harness.take_one().await.lease();
+    harness
+        .heartbeat_with(lease, None, json("500"))
+        .await
+        .unwrap();
+    harness.fail(lease, Failure::new("no")).await.unwrap();
+    harness.advance(30 * 24 * 3600).await;
+
+    harness.enqueue(&edit(2)).await.unwrap();
+    harness.scan().await.unwrap();
+    let task = harness.take_one().await;
+    assert_eq!((version(&task), task.progress), (2, None));
+}
+
+#[tokio::test]
+async fn a_cancel_outlasts_a_deadlock_with_a_handler_that_replaces_a_twin() {
+    let harness = Harness::new().await;
+    harness.enqueue(&job("a")).await.unwrap();
+    let running = harness.take_one().await;
+    let twin = harness.enqueue(&edit(1)).await.unwrap();
+    let mut handler = harness.begin().await.unwrap();
+    // So that Postgres undoes the cancel, however slow this test is.
+    let be_patient = sqlx::query("SET LOCAL deadlock_timeout = '1min'");
+    be_patient.execute(&mut *handler).await.unwrap();
+    harness.enqueue_in(&mut handler, &edit(2)).await.unwrap();
+
+    let everything = Selection::all();
+    let (cancelled, ()) = tokio::join!(harness.cancel(&everything), async {
+        eventually("the cancel holds the running task", async || {
+            let unlocked =
+                "SELECT FROM turnwise.tasks WHERE state = 'leased' FOR UPDATE SKIP LOCKED";
+            harness.sql(unlocked).await.is_empty()
+        })
+        .await;
+        harness
+            .complete_in(&mut handler, running.lease())
+            .await
+            .unwrap();
+        handler.commit().await.unwrap();
+    });
+    assert_eq!(ids(&cancelled.unwrap()), [twin]);
 }
 
 #[tokio::test]
