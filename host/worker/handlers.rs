@@ -90,8 +90,8 @@ impl Handlers {
                 "a task failed"
             );
         }
-        if outcome.is_some() {
-            send_last_progress(context).await;
+        if let Some(outcome) = &outcome {
+            send_last_progress(context, outcome).await;
         }
         outcome
     }

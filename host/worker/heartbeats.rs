@@ -10,10 +10,16 @@ use super::Context;
 use super::ledger::Held;
 use super::run::OpenNode;
 use crate::failure_log::FailureLog;
-use crate::{Failure, Lease, Result};
+use crate::{Failure, Lease, Outcome, Result};
 
 /// How often new progress is sent, where a heartbeat is not due sooner.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+
+/// How long a heartbeat may take even if a lease runs out meanwhile.
+const LAST_CHANCE: Duration = Duration::from_secs(1);
+
+/// The `error_kind` of an execution whose lease could not be kept.
+const LEASE_LOST: &str = "lease-lost";
 
 impl OpenNode {
     pub(super) async fn keep_leases(self: Arc<Self>) {
@@ -40,9 +46,17 @@ impl OpenNode {
             if due.is_empty() {
                 continue;
             }
+            // Waiting for a silent node must not keep a handler running long past its lease.
+            let running = due.iter().filter(|held| !held.context.is_cancelled());
+            let oldest = running.map(|held| held.renewed.elapsed()).max();
+            let left = lease.saturating_sub(oldest.unwrap_or_default());
             let error = match engine
                 .store()
-                .within(limit, "a heartbeat", self.renew(&due))
+                .within(
+                    limit.min(left.max(LAST_CHANCE)),
+                    "a heartbeat",
+                    self.renew(&due),
+                )
                 .await
             {
                 Ok(()) => {
@@ -89,7 +103,11 @@ impl OpenNode {
 
 /// Stores the progress of a handler that has ended, so that the task's next execution finds it.
 /// The outcome matters more, so this is tried only once.
-pub(super) async fn send_last_progress(context: &Context) {
+pub(super) async fn send_last_progress(context: &Context, outcome: &Outcome) {
+    // It would be refused, and a silent node would keep the slot meanwhile.
+    if matches!(outcome, Outcome::Fail(failure) if failure.kind == LEASE_LOST) {
+        return;
+    }
     let Some(progress) = context.progress_to_send() else {
         return;
     };
@@ -103,5 +121,5 @@ pub(super) async fn send_last_progress(context: &Context) {
 }
 
 fn lose(held: &Held, why: String) {
-    held.context.cancel(Failure::new(why).kind("lease-lost"));
+    held.context.cancel(Failure::new(why).kind(LEASE_LOST));
 }
