@@ -171,3 +171,22 @@ impl Request for PauseQueue {
         Ok(self.clone())
     }
 }
+
+/// Lets a key's or a type's tasks start on one queue. Unlike `paused: false`, it leaves no exception to
+/// a later pause on every queue.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Resume {
+    Key { queue: String, name: String },
+    Type { queue: String, name: String },
+}
+
+impl Request for Resume {
+    type Reply = ();
+
+    async fn run(&self, engine: &Engine) -> Result<()> {
+        match self {
+            Self::Key { queue, name } => engine.deployment().resume_key(queue, name).await,
+            Self::Type { queue, name } => engine.deployment().resume_type(queue, name).await,
+        }
+    }
+}

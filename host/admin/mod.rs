@@ -30,6 +30,7 @@ mod wire;
 pub use apply::{Applied, Apply};
 pub use batches::{BatchPage, CancelBatch, CloseBatch, ListBatches, OpenBatch, ShowBatch};
 pub use events::{Events, ListEvents};
+pub(crate) use keys::Resume;
 pub use keys::{ClearKey, ClearedKey, KeyPage, ListKeys, PauseQueue, SetKey};
 pub use limits::{ClearLimit, ClearedLimit, LimitPage, ListLimits, SetLimit};
 pub use manifest::{ManifestFile, PolicyEntry};

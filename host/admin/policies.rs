@@ -129,6 +129,8 @@ pub struct RollBackPolicy {
     pub governor: Option<String>,
     /// This queue's own. Default: the deployment's.
     pub queue: Option<String>,
+    /// Changes nothing unless the slot's binding still has this revision.
+    pub revision: Option<i64>,
 }
 
 impl Request for RollBackPolicy {
@@ -137,7 +139,12 @@ impl Request for RollBackPolicy {
     async fn run(&self, engine: &Engine) -> Result<Binding> {
         engine
             .deployment()
-            .roll_back(self.queue.as_deref(), self.slot, self.governor.as_deref())
+            .roll_back(
+                self.queue.as_deref(),
+                self.slot,
+                self.governor.as_deref(),
+                self.revision,
+            )
             .await
     }
 }
@@ -152,6 +159,8 @@ pub struct UnbindPolicy {
     pub governor: Option<String>,
     /// This queue's own. Default: the deployment's.
     pub queue: Option<String>,
+    /// Changes nothing unless the slot's binding still has this revision.
+    pub revision: Option<i64>,
 }
 
 impl Request for UnbindPolicy {
@@ -160,7 +169,12 @@ impl Request for UnbindPolicy {
     async fn run(&self, engine: &Engine) -> Result<Binding> {
         engine
             .deployment()
-            .unbind(self.queue.as_deref(), self.slot, self.governor.as_deref())
+            .unbind(
+                self.queue.as_deref(),
+                self.slot,
+                self.governor.as_deref(),
+                self.revision,
+            )
             .await
     }
 }

@@ -84,12 +84,14 @@ impl Deployment {
         queue: Option<&str>,
         slot: PolicySlot,
         governor: Option<&str>,
+        revision: Option<i64>,
     ) -> Result<Binding> {
         check_scope(queue)?;
         let mut tx = self.store.begin_change().await?;
         let mut bound = tx.current_bindings().await?;
         bound.retain(|current| current.digest.is_some());
         let current = pick(bound, &Scope::new(queue, slot, governor), "to unbind")?;
+        check_revision(&current, revision)?;
         let binding = unbind(&mut tx, &current).await?;
         tx.commit().await?;
         Ok(binding)
@@ -101,12 +103,14 @@ impl Deployment {
         queue: Option<&str>,
         slot: PolicySlot,
         governor: Option<&str>,
+        revision: Option<i64>,
     ) -> Result<Binding> {
         check_scope(queue)?;
         let mut tx = self.store.begin_change().await?;
         let mut changed = tx.current_bindings().await?;
         changed.retain(|current| current.digest.is_some() || current.previous.is_some());
         let current = pick(changed, &Scope::new(queue, slot, governor), "to roll back")?;
+        check_revision(&current, revision)?;
         let earlier = match current.previous {
             Some(revision) => Some(tx.binding(revision).await?),
             None => None,
@@ -179,6 +183,18 @@ fn pick(mut bindings: Vec<Binding>, scope: &Scope, purpose: &str) -> Result<Bind
         }
     };
     Err(Invalid::new(scope.slot.as_str(), problem))
+}
+
+/// Keeps two operators who take back one change from taking back two.
+fn check_revision(current: &Binding, expected: Option<i64>) -> Result<(), Invalid> {
+    if expected.is_none_or(|expected| expected == current.revision) {
+        return Ok(());
+    }
+    let problem = format!(
+        "the policy has changed since, and is now at {}",
+        current.revision
+    );
+    Err(Invalid::new("revision", problem))
 }
 
 pub(super) async fn unbind(tx: &mut Tx<'_>, current: &Binding) -> Result<Binding> {

@@ -39,7 +39,7 @@ impl Deployment {
         check_scope(queue)?;
         let mut tx = self.store.begin_change().await?;
         let key = tx.stored_key(&key).await?;
-        let cleared = tx.clear_key(queue, &key).await?;
+        let cleared = tx.clear_key(queue, &key, None).await?;
         if cleared {
             tx.log_event(EventKind::KeyChanged, queue, &key_news(&key, "cleared"))
                 .await?;

@@ -30,7 +30,7 @@ impl Deployment {
     pub async fn clear_limit(&self, subject: &LimitSubject) -> Result<bool> {
         subject.validate()?;
         let mut tx = self.store.begin_change().await?;
-        let cleared = tx.clear_limits(subject).await?;
+        let cleared = tx.clear_limits(subject, None).await?;
         if cleared {
             log(&mut tx, subject, "cleared").await?;
             tx.commit().await?;

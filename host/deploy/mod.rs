@@ -12,6 +12,8 @@ mod governors;
 mod keys;
 mod limit_settings;
 mod loader;
+#[cfg(feature = "http")]
+mod resume;
 mod schedules;
 mod serving;
 mod settings;

@@ -20,27 +20,27 @@ impl Engine {
 
     /// Returns a queue's slot to the deployment's policy, or the deployment's to the built-in default.
     pub async fn unbind_policy(&self, slot: PolicySlot, queue: Option<&str>) -> Result<Binding> {
-        self.0.deployment.unbind(queue, slot, None).await
+        self.0.deployment.unbind(queue, slot, None, None).await
     }
 
     /// Unbinds the governor of this name. [`unbind_policy`](Self::unbind_policy) takes the only one.
     pub async fn unbind_governor(&self, name: &str, queue: Option<&str>) -> Result<Binding> {
         self.0
             .deployment
-            .unbind(queue, PolicySlot::Governor, Some(name))
+            .unbind(queue, PolicySlot::Governor, Some(name), None)
             .await
     }
 
     /// Returns a slot to what it held before its last change. Doing it again goes further back.
     pub async fn rollback_policy(&self, slot: PolicySlot, queue: Option<&str>) -> Result<Binding> {
-        self.0.deployment.roll_back(queue, slot, None).await
+        self.0.deployment.roll_back(queue, slot, None, None).await
     }
 
     /// Rolls back the governor of this name. [`rollback_policy`](Self::rollback_policy) takes the only one.
     pub async fn rollback_governor(&self, name: &str, queue: Option<&str>) -> Result<Binding> {
         self.0
             .deployment
-            .roll_back(queue, PolicySlot::Governor, Some(name))
+            .roll_back(queue, PolicySlot::Governor, Some(name), None)
             .await
     }
 

@@ -79,6 +79,8 @@ pub enum EventKind {
     ScheduleChanged,
     /// An operator cancelled a batch.
     BatchCancelled,
+    /// A batch was closed to new members.
+    BatchClosed,
     /// An operator uploaded a component, to bind it later.
     ComponentStored,
     /// A kind that a later release wrote.
@@ -88,7 +90,7 @@ pub enum EventKind {
 }
 
 impl EventKind {
-    const ALL: [Self; 15] = [
+    const ALL: [Self; 16] = [
         Self::Done,
         Self::Failed,
         Self::Parked,
@@ -103,6 +105,7 @@ impl EventKind {
         Self::KeyChanged,
         Self::ScheduleChanged,
         Self::BatchCancelled,
+        Self::BatchClosed,
         Self::ComponentStored,
     ];
 
@@ -123,6 +126,7 @@ impl EventKind {
             Self::KeyChanged => "key_changed",
             Self::ScheduleChanged => "schedule_changed",
             Self::BatchCancelled => "batch_cancelled",
+            Self::BatchClosed => "batch_closed",
             Self::ComponentStored => "component_stored",
             Self::Unknown => "unknown",
         }

@@ -55,11 +55,17 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// Removes all of a key's layers. Returns whether it had any.
-    pub async fn clear_key(&mut self, queue: Option<&str>, key: &str) -> Result<bool> {
+    /// Removes a key's layers: those of one field, or all. Returns whether it had any.
+    pub async fn clear_key(
+        &mut self,
+        queue: Option<&str>,
+        key: &str,
+        field: Option<&str>,
+    ) -> Result<bool> {
         let query = sql!("keys/clear")
             .bind("queue", queue.unwrap_or_default())
-            .bind("key", key);
+            .bind("key", key)
+            .bind("field", field);
         Ok(self.run(query).await? > 0)
     }
 

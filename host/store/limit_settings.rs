@@ -23,9 +23,15 @@ impl Tx<'_> {
         self.run(query).await.map(drop)
     }
 
-    /// Removes all of a subject's layers. Returns whether it had any.
-    pub async fn clear_limits(&mut self, subject: &LimitSubject) -> Result<bool> {
-        let query = about(subject, sql!("limit_settings/clear")).bind("temporary_too", true);
+    /// Removes a subject's layers: those of one field, or all. Returns whether it had any.
+    pub async fn clear_limits(
+        &mut self,
+        subject: &LimitSubject,
+        field: Option<&str>,
+    ) -> Result<bool> {
+        let query = about(subject, sql!("limit_settings/clear"))
+            .bind("field", field)
+            .bind("temporary_too", true);
         Ok(self.run(query).await? > 0)
     }
 
@@ -35,7 +41,9 @@ impl Tx<'_> {
         subject: &LimitSubject,
         settings: &[Setting],
     ) -> Result<()> {
-        let query = about(subject, sql!("limit_settings/clear")).bind("temporary_too", false);
+        let query = about(subject, sql!("limit_settings/clear"))
+            .bind("field", None::<&str>)
+            .bind("temporary_too", false);
         self.run(query).await?;
         // Setting a lasting layer would remove the temporary ones of its field.
         let query = about(subject, sql!("limit_settings/insert_lasting"))

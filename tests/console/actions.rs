@@ -1,9 +1,11 @@
 //! Limits, batches, schedules and policies, changed through their pages.
 
+use reqwest::Method;
 use turnwise::policy::Builtin;
-use turnwise::{BatchState, Claim};
+use turnwise::{BatchState, Claim, KeyChange, LimitChange};
 
 use super::{address, run, visit};
+use crate::http::{Client, send};
 use crate::support::harness::{Harness, job};
 
 #[tokio::test]
@@ -167,4 +169,36 @@ async fn a_browser_runs_batches_schedules_and_policies() {
         Some(Builtin::PhpCompat.name())
     );
     assert_eq!(browser.faults, [""; 0]);
+}
+
+#[tokio::test]
+async fn resuming_overrides_a_wider_pause_that_is_in_force_and_no_later_one() {
+    for subject in ["key=acme", "type=job"] {
+        let engine = Harness::new().await;
+        engine.fill(job("acme"), 3).await;
+        let api = Client::of(&engine);
+        let resume = async || {
+            let path = format!("/console/resume?queue=default&{subject}");
+            let request = api.request(Method::POST, &path);
+            send(request.header("sec-fetch-site", "same-origin")).await;
+            assert_eq!(engine.take(1).await.len(), 1, "{subject}");
+        };
+        let pause = async |key: KeyChange, limit: LimitChange| {
+            match subject {
+                "key=acme" => drop(engine.set_key(&key.paused(true)).await.unwrap()),
+                _ => drop(engine.set_limit(&limit.paused(true)).await.unwrap()),
+            }
+            assert!(engine.take(1).await.is_empty(), "{subject}");
+        };
+        let (key, limit) = (KeyChange::new("acme"), LimitChange::task_type("job"));
+
+        pause(
+            key.clone().queue("default"),
+            limit.clone().on_queue("default"),
+        )
+        .await;
+        resume().await;
+        pause(key, limit).await;
+        resume().await;
+    }
 }

@@ -14,11 +14,12 @@ use crate::http::{Client, send};
 use crate::support::browser::Browser;
 use crate::support::harness::{Harness, job};
 
-const ACTIONS: [&str; 17] = [
+const ACTIONS: [&str; 18] = [
     "set-key?key=acme&paused=true",
     "clear-key?key=acme",
     "set-limit?queue=default&max_running=1",
     "clear-limit?queue=default",
+    "resume?queue=default&key=acme",
     "pause-queue?queue=default&paused=true",
     "bind?policy=fair-share",
     "roll-back?slot=fairness",
@@ -208,6 +209,11 @@ async fn a_bad_filter_or_form_says_what_is_wrong_and_changes_nothing() {
             "cancel-all?up_to=9&queue=default",
             "tenant=globex",
             "no such field",
+        ),
+        (
+            "cancel-all?queue=default&up_to=9&counted=1",
+            "",
+            "2 tasks match by now",
         ),
         ("redrive?id=1", "", "is ready, so it cannot be redriven"),
         ("bind?policy=fair-share", "config={", "config:"),

@@ -15,7 +15,9 @@ async fn each_change_writes_what_changed_and_with_which_role() {
     let engine = Harness::new().await;
     let no = Failure::new("no").permanent();
     engine.failed(job("a"), no).await;
-    engine.open_batch(None).await.unwrap();
+    for _ in 0..2 {
+        engine.open_batch(None).await.unwrap();
+    }
     let api = Client::of(&engine);
     let schedule = json!({"cron": "@daily", "task": {"type": "t"}});
     let file = "[keys.b]\nweight = 2\n[schedules.n]\ncron = '@daily'\ntask = {type = 't'}";
@@ -27,6 +29,7 @@ async fn each_change_writes_what_changed_and_with_which_role() {
         api.post("/v1/schedules/s/pause", json!({})).await.ok();
         api.post("/v1/queues/q/pause", json!({})).await.ok();
         api.post("/v1/batches/1/cancel", json!({})).await.ok();
+        api.post("/v1/batches/2/close", json!({})).await.ok();
         api.post("/v1/apply", json!({"file": file})).await.ok();
     }
     let throttle = json!({"rate": "5/s", "for": "2h"});
@@ -57,6 +60,7 @@ async fn each_change_writes_what_changed_and_with_which_role() {
         ("schedule_changed", "schedule s: paused"),
         ("limits_changed", "queue q: paused=true"),
         ("batch_cancelled", "batch 1"),
+        ("batch_closed", "batch 2"),
         ("key_changed", "key b: weight=2"),
         ("schedule_changed", "schedule n: cron="),
         ("key_changed", "key acme: rate=5/s for 2h"),

@@ -123,13 +123,32 @@ async fn a_component_is_uploaded_bound_by_its_digest_and_rolled_back() {
     assert_eq!(bound["name"], "backwards");
     assert_eq!(claimed().await, json!([4, 3]));
 
-    let slot = json!({"slot": "fairness", "queue": "default"});
+    let slot = json!({"slot": "fairness", "queue": "default", "revision": bound["revision"]});
     api.post("/v1/policies/rollback", slot).await.ok();
     let history = api.get("/v1/policies/history").await.ok();
     let actions = each(&history["changes"], "action");
     assert_eq!(actions, json!(["bound", "rolled_back"]));
     let in_force = api.get("/v1/policies").await.ok();
     assert_eq!(each(&in_force["policies"], "queue"), json!([null, null]));
+}
+
+#[tokio::test]
+async fn two_operators_who_take_back_one_change_take_back_only_that() {
+    let engine = Harness::fair().await;
+    let api = Client::of(&engine);
+    let bound = api
+        .post("/v1/policies", json!({"policy": "php-compat"}))
+        .await
+        .ok();
+    let seen = json!({"slot": "fairness", "revision": bound["revision"]});
+    api.post("/v1/policies/rollback", seen.clone()).await.ok();
+    for route in ["/v1/policies/rollback", "/v1/policies/unbind"] {
+        api.post(route, seen.clone())
+            .await
+            .problem(400, "has changed since");
+    }
+    let in_force = api.get("/v1/policies").await.ok();
+    assert_eq!(in_force["policies"][0]["name"], "fair-share");
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use sqlx::postgres::PgPoolOptions;
 use tokio::time::{Instant, sleep, timeout};
 use turnwise::policy::Builtin;
-use turnwise::{Check, Engine, Failure, Health, PolicySource, Services, TaskState};
+use turnwise::{Check, Engine, Failure, Health, OnDuplicate, PolicySource, Services, TaskState};
 
 use super::reaches;
 use crate::support::database::database_url;
@@ -178,4 +178,23 @@ async fn a_scan_gets_through_more_than_a_page_of_each_kind_and_past_locked_tasks
         50
     );
     assert_eq!(harness.rows_in("tasks WHERE state = 'parked'").await, 1050);
+}
+
+#[tokio::test]
+async fn a_successor_that_is_committed_after_its_twin_has_ended_wakes_the_scan() {
+    let harness = Harness::new().await;
+    let _services = start(&harness).await;
+    let edit = job("a")
+        .unique_key("doc")
+        .on_duplicate(OnDuplicate::Replace);
+    harness.enqueue(&edit).await.unwrap();
+    let twin = harness.take_one().await;
+    let mut transaction = harness.begin().await.unwrap();
+    harness.enqueue_in(&mut transaction, &edit).await.unwrap();
+    harness.complete(twin.lease()).await.unwrap();
+    transaction.commit().await.unwrap();
+    eventually("the successor starts", async || {
+        harness.take(1).await.len() == 1
+    })
+    .await;
 }

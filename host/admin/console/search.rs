@@ -2,7 +2,7 @@
 
 use crate::admin::{LARGEST_PAGE, ListTasks};
 use crate::lifecycle::Action;
-use crate::model::{Batch, BatchState, names};
+use crate::model::{Batch, BatchState, Selection, names};
 use crate::store::console::{EventFilter, EventLine, Found, Matches, TaskLine};
 use crate::{Engine, Result};
 
@@ -26,8 +26,12 @@ pub(crate) async fn affected(
     engine: &Engine,
     filters: &ListTasks,
     action: Action,
+    through: Option<i64>,
 ) -> Result<Matches> {
-    let selection = filters.filter();
+    let selection = Selection {
+        through,
+        ..filters.filter()
+    };
     selection.validate()?;
     let mut tx = engine.store().begin_unpinned().await?;
     let matches = tx.count_matches(&selection, action.states()).await?;

@@ -84,6 +84,7 @@ pub async fn run(command: Command, globals: &Globals) -> Result<()> {
                     slot,
                     governor,
                     queue,
+                    revision: None,
                 })
                 .await?
         }
@@ -97,6 +98,7 @@ pub async fn run(command: Command, globals: &Globals) -> Result<()> {
                     slot,
                     governor,
                     queue,
+                    revision: None,
                 })
                 .await?
         }

@@ -123,6 +123,7 @@ impl Tx<'_> {
         let admitted = states.iter().filter(|state| selection.admits(**state));
         let states: Vec<_> = admitted.map(|state| state.as_str()).collect();
         let query = self.selecting(sql!("console/count"), selection).await?;
+        let query = query.bind("through", selection.through);
         let row = self.one(query.bind("states", states)).await?;
         Ok(Matches {
             tasks: count(&row, "tasks")?,

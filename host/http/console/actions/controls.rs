@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::paused_or_resumed;
-use crate::admin::{ClearKey, ClearLimit, PauseQueue, SetKey, SetLimit, parse};
+use crate::admin::{ClearKey, ClearLimit, PauseQueue, Resume, SetKey, SetLimit, parse};
 use crate::http::console::html::Page;
 use crate::http::console::link::Link;
 use crate::http::console::visit::missing;
@@ -29,6 +29,7 @@ pub fn routes() -> Vec<Named> {
         action(("clear-key", &["key", "queue"]), clear_key),
         action(("set-limit", LIMIT_FIELDS), set_limit),
         action(("clear-limit", &["queue", "type"]), clear_limit),
+        action(("resume", &["queue", "key", "type"]), resume),
         action(("pause-queue", &["queue", "paused"]), pause_queue),
     ]
 }
@@ -98,6 +99,27 @@ async fn clear_limit(visit: Visit) -> Result<Page, Problem> {
         .as_deref()
         .map_or(Link::to("queues"), Link::queue);
     Ok(Page::done("Cleared the limits.", &back))
+}
+
+async fn resume(visit: Visit) -> Result<Page, Problem> {
+    let queue = visit.required("queue")?;
+    let (name, back, request) = match visit.text("type") {
+        Some(name) => (
+            name.clone(),
+            Link::queue(&queue),
+            Resume::Type { queue, name },
+        ),
+        None => {
+            let name = visit.required("key")?;
+            (
+                name.clone(),
+                Link::tenant(&queue, &name),
+                Resume::Key { queue, name },
+            )
+        }
+    };
+    visit.send(&request).await?;
+    Ok(Page::done(&outcome(&name, Some(false), None), &back))
 }
 
 async fn pause_queue(visit: Visit) -> Result<Page, Problem> {

@@ -8,7 +8,7 @@ use crate::http::console::{Named, Visit, action};
 use crate::http::problem::Problem;
 use crate::model::{Binding, Payload};
 
-const SLOT_FIELDS: &[&str] = &["slot", "queue", "governor"];
+const SLOT_FIELDS: &[&str] = &["slot", "queue", "governor", "revision"];
 
 pub fn routes() -> Vec<Named> {
     vec![
@@ -36,6 +36,7 @@ async fn roll_back(visit: Visit) -> Result<Page, Problem> {
         slot: visit.parse("slot")?.ok_or_else(|| missing("slot"))?,
         governor: visit.text("governor"),
         queue: visit.text("queue"),
+        revision: visit.number("revision")?,
     };
     Ok(done("Rolled back to", &visit.send(&request).await?))
 }
@@ -45,6 +46,7 @@ async fn unbind(visit: Visit) -> Result<Page, Problem> {
         slot: visit.parse("slot")?.ok_or_else(|| missing("slot"))?,
         governor: visit.text("governor"),
         queue: visit.text("queue"),
+        revision: visit.number("revision")?,
     };
     Ok(done("Went back to", &visit.send(&request).await?))
 }

@@ -1,7 +1,8 @@
 //! Cancels and redrives one task, or all that match.
 //!
 //! For many, a page first says how many match. The change then goes no further than the newest of
-//! those, and in steps, each of which answers with a form for the next.
+//! those, and in steps, each of which answers with a form for the next. It does not begin if more
+//! have come to match.
 
 use std::time::{Duration, Instant};
 
@@ -18,12 +19,14 @@ use crate::http::console::visit::missing;
 use crate::http::console::{Named, Visit, action, page};
 use crate::http::problem::Problem;
 use crate::lifecycle::Action;
+use crate::model::Invalid;
 
 const STEP: Duration = Duration::from_secs(2);
 
 const FILTER_FIELDS: &[&str] = &["state", "queue", "key", "type", "flow", "batch", "reason"];
 const STEP_FIELDS: &[&str] = &[
-    "state", "queue", "key", "type", "flow", "batch", "reason", "up_to", "after", "changed", "left",
+    "state", "queue", "key", "type", "flow", "batch", "reason", "up_to", "counted", "after",
+    "changed", "left",
 ];
 
 pub fn routes() -> Vec<Named> {
@@ -101,7 +104,12 @@ async fn one(visit: Visit, change: Change) -> Result<Page, Problem> {
 async fn confirm(visit: Visit, change: Change) -> Result<Page, Problem> {
     let (here, filters) = (&visit.here, read_filters(&visit)?);
     let matches = visit
-        .read(search::affected(visit.engine(), &filters, change.action))
+        .read(search::affected(
+            visit.engine(),
+            &filters,
+            change.action,
+            None,
+        ))
         .await?;
     let order = format!("{} {}", change.verb, several(matches.tasks, "task"));
     let body = html! {
@@ -116,7 +124,7 @@ async fn confirm(visit: Visit, change: Change) -> Result<Page, Problem> {
             div.actions {
                 a.button href=(here.clone().renamed("tasks")) { "Back" }
                 @if let Some(newest) = matches.newest.filter(|_| visit.may_act()) {
-                    form method="post" action=(here.clone().renamed(change.route).with("up_to", newest)) data-leaves {
+                    form method="post" action=(here.clone().renamed(change.route).with("up_to", newest).with("counted", matches.tasks)) data-leaves {
                         button.danger { (order) }
                     }
                 }
@@ -132,6 +140,17 @@ async fn step(visit: Visit, change: Change) -> Result<Page, Problem> {
     let mut after = visit.number("after")?;
     let mut changed = u64::from(visit.number::<u32>("changed")?.unwrap_or(0));
     let mut left = u64::from(visit.number::<u32>("left")?.unwrap_or(0));
+    if let Some(counted) = visit.number::<u32>("counted")? {
+        let matches = search::affected(visit.engine(), &filters, change.action, Some(up_to));
+        let now = visit.read(matches).await?.tasks;
+        if now > counted.into() {
+            let problem = format!(
+                "{} match by now; reload this page to confirm that",
+                several(now, "task")
+            );
+            return Err(Invalid::new("counted", problem).into());
+        }
+    }
     loop {
         let page = TaskChange {
             matching: ListTasks {
@@ -151,7 +170,7 @@ async fn step(visit: Visit, change: Change) -> Result<Page, Problem> {
         }
     }
 
-    let progress = ["up_to", "after", "changed", "left"];
+    let progress = ["up_to", "counted", "after", "changed", "left"];
     let list = progress
         .into_iter()
         .fold(visit.here.clone(), Link::without)
@@ -162,6 +181,7 @@ async fn step(visit: Visit, change: Change) -> Result<Page, Problem> {
     let next = visit
         .here
         .clone()
+        .without("counted")
         .with("after", after)
         .with("changed", changed)
         .with("left", left);

@@ -51,12 +51,11 @@ pub fn duration_field() -> Markup {
 
 /// Resumes a key or a type, or asks for how long to pause it.
 pub fn pause_or_resume(visit: &Visit, set: &Link, subject: &str, is_paused: bool) -> Markup {
-    let action = set.clone().with("paused", !is_paused);
     if is_paused {
-        return visit.button(action, "Resume");
+        return visit.button(set.clone().renamed("resume"), "Resume");
     }
     visit.dialog(Dialog {
-        action,
+        action: set.clone().with("paused", true),
         label: "Pause",
         title: &format!("Pause {subject}"),
         note: "None of its tasks starts on this queue. Those that are running go on.",

@@ -72,6 +72,7 @@ fn take_back(visit: &Visit, policy: &Binding) -> Markup {
     let to = |action| {
         Link::to(action)
             .with("slot", policy.slot)
+            .with("revision", policy.revision)
             .with_any("queue", policy.queue.as_ref())
             .with_any("governor", policy.governor.as_ref())
     };

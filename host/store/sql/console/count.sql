@@ -4,4 +4,5 @@ SELECT count(*) AS tasks, max(id) AS newest FROM turnwise.tasks
 WHERE state = ANY (ARRAY(SELECT unnest(@states::text[])::turnwise.live_state))
   -- Spelled out so that the index of parked tasks serves.
   AND (@states <> '{parked}' OR parked)
+  AND (@through::bigint IS NULL OR id <= @through)
   AND {selected}
