@@ -144,7 +144,9 @@ pub fn main() -> ExitCode {
 
 fn read_arguments() -> Result<Cli> {
     let given = Cli::command().get_matches();
-    let mut cli = serve::with_file(Cli::from_arg_matches(&given)?)?;
+    let cli = Cli::from_arg_matches(&given)
+        .unwrap_or_else(|error| error.format(&mut Cli::command()).exit());
+    let mut cli = serve::with_file(cli)?;
     cli.globals.server.choose(&cli.command, &given)?;
     Ok(cli)
 }
