@@ -39,7 +39,7 @@ async fn a_browser_pauses_and_throttles_a_tenant_for_a_time_by_keyboard() {
     browser.fill("For", "1h").await;
     browser.click("Save").await;
     browser.wait_for("rate: must be").await;
-    assert_eq!(engine.keys(None).await.unwrap()[0].max_running, None);
+    assert!(engine.keys(None).await.unwrap().is_empty());
     browser.fill("Rate", "100/s").await;
     browser.click("Save").await;
     browser

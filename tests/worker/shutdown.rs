@@ -34,7 +34,9 @@ async fn shutdown_releases_the_unstarted_and_waits_for_the_running() {
 async fn shutdown_cancels_what_outlasts_its_grace() {
     let harness = Harness::new().await;
     let id = harness.enqueue(&job("a")).await.unwrap();
-    let (worker, mut calls) = Calls::of(Worker::new(&harness).shutdown_grace(Duration::ZERO));
+    // Its own scan could offer the task again before it stops.
+    let worker = Worker::new(&harness).services(false);
+    let (worker, mut calls) = Calls::of(worker.shutdown_grace(Duration::ZERO));
     let running = calls.next().await;
 
     worker.stop().await;
