@@ -59,6 +59,10 @@ class Proxy(ThreadingHTTPServer):
     def answer_503(self, path, times=math.inf):
         return self._add("503", path, times)
 
+    def answer_404(self, path, times=math.inf):
+        """In plain text, as a proxy does that has no server behind it."""
+        return self._add("404", path, times)
+
     def hang_up(self, path):
         return self._add("hang up", path, math.inf)
 
@@ -101,6 +105,8 @@ class Exchange(BaseHTTPRequestHandler):
         elif proxy.deals("503", self.path):
             problem = {"status": 503, "code": "database_unavailable", "detail": OUTAGE}
             self._answer(503, json.dumps(problem).encode())
+        elif proxy.deals("404", self.path):
+            self._answer(404, b"404 page not found", "text/plain")
         elif not proxy.deals("hang up", self.path):
             status, reply = self._forward(body)
             if reply == b'{"tasks":[]}' or not proxy.deals("lose", self.path):
@@ -117,10 +123,10 @@ class Exchange(BaseHTTPRequestHandler):
             reply = upstream.getresponse()
             return reply.status, reply.read()
 
-    def _answer(self, status, body):
-        kind = "application/json" if status < 400 else "application/problem+json"
+    def _answer(self, status, body, kind=None):
+        usual = "application/json" if status < 400 else "application/problem+json"
         self.send_response(status)
-        self.send_header("Content-Type", kind)
+        self.send_header("Content-Type", kind or usual)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

@@ -39,6 +39,18 @@ def test_a_503_is_logged_and_outlasted(subject, server, proxy, path):
     assert OUTAGE in worker.log
 
 
+@pytest.mark.parametrize(
+    "path", [CLAIM, HEARTBEAT, OUTCOME], ids=["claim", "heartbeat", "outcome"]
+)
+def test_a_proxys_404_is_an_outage(subject, server, proxy, path):
+    # Its progress takes a heartbeat, and is dropped if the lease is taken for lost.
+    id, fault = server.enqueue("resume"), proxy.answer_404(path, times=2)
+    worker = subject.work()
+    server.wait_for(id, "done")
+    assert (server.history(id), fault.dealt) == (["snoozed", "completed"], 2)
+    assert "the URL is wrong, or the server behind a proxy is down" in worker.log
+
+
 def test_a_blocking_handler_outlasts_its_lease_and_runs_once(subject, server, proxy):
     id = server.enqueue("block", {"seconds": 2.5 * LEASE})
     fault = proxy.answer_503(HEARTBEAT, times=1)

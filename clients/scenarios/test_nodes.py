@@ -42,7 +42,7 @@ def test_idle_nodes_do_not_hold_up_a_busy_one(servers, proxies, subject):
     drain(servers[1])
 
 
-@pytest.mark.parametrize("fault", ["hang_up", "answer_503", "go_silent"])
+@pytest.mark.parametrize("fault", ["hang_up", "answer_503", "answer_404", "go_silent"])
 def test_work_goes_on_while_a_node_is_down(servers, proxies, subject, fault):
     outage = getattr(proxies[0], fault)(ANY)
     for server in servers:

@@ -1,7 +1,7 @@
 """Client and SqlClient."""
 
 import pytest
-from proxy import ENQUEUE
+from proxy import ANY, ENQUEUE
 
 both_ways = pytest.mark.parametrize(
     "producer", ["$client", "(new SqlClient($pdo))"], ids=["http", "sql"]
@@ -68,6 +68,19 @@ def test_a_refusal_has_the_problem(php):
         }
     """)
     assert (status, problem["field"], problem["index"]) == (400, "priority", 1)
+
+
+def test_only_the_servers_own_404_is_a_refusal(php, proxy):
+    ask = """
+        try {
+            $client->task(2 ** 62);
+        } catch (Refused | Unavailable $error) {
+            return [$error::class, $error->getCode()];
+        }
+    """
+    proxy.answer_404(ANY, times=1)
+    assert php(ask) == ["Turnwise\\Unavailable", 404]
+    assert php(ask) == ["Turnwise\\Refused", 404]
 
 
 def test_a_silent_connection_still_throws_and_stays_silent(php):

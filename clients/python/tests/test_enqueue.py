@@ -181,6 +181,11 @@ def test_errors_name_the_cause(proxy, client):
         client.enqueue_all([NewTask("a"), NewTask("a", queue="other")])
     with pytest.raises(TypeError, match="seconds or a timedelta"):
         client.enqueue("a", delay="soon")
+    with pytest.raises(Refused, match="404"):
+        client.task(2**62)
+    proxy.answer_404(ANY, times=1)
+    with pytest.raises(Unavailable, match="the URL is wrong"):
+        client.enqueue("a")
     proxy.answer_503(ANY)
     with pytest.raises(Unavailable, match=OUTAGE):
         client.enqueue("a")

@@ -114,10 +114,14 @@ final class Http
         if ($status === 200) {
             return $reply ?? throw new Unavailable("$this->name answered with something other than JSON", 0, $error);
         }
-        $cause = isset($reply['code'], $reply['detail'])
-            ? "{$reply['code']}: {$reply['detail']}"
-            : $response->getReasonPhrase();
+        $isOurs = isset($reply['code'], $reply['detail']);
+        $cause = $isOurs ? "{$reply['code']}: {$reply['detail']}" : $response->getReasonPhrase();
         $message = "$this->name answered $status $cause";
+        // Some proxies answer 404 while they have no server to pass a request to.
+        if ($status === 404 && !$isOurs) {
+            $hint = 'the URL is wrong, or the server behind a proxy is down';
+            throw new Unavailable("$message, which is not from Turnwise: $hint", $status);
+        }
         throw $status >= 500 || $status === 408 || $status === 429
             ? new Unavailable($message, $status)
             : new Refused($message, $status, $reply ?? []);

@@ -81,6 +81,13 @@ class Server:
             raise Unavailable(f"{message}, which is not a JSON object")
         if response.is_server_error or response.status_code in _TRY_AGAIN:
             raise Unavailable(message)
+        # Some proxies answer 404 while they have no server to pass a request to.
+        is_ours = {"code", "detail"} <= problem.keys()
+        if response.status_code == httpx.codes.NOT_FOUND and not is_ours:
+            raise Unavailable(
+                f"{message}, which is not from Turnwise: "
+                "the URL is wrong, or the server behind a proxy is down"
+            )
         refusal = Refused(message)
         refusal.status, refusal.code = response.status_code, problem.get("code")
         refusal.field, refusal.index = problem.get("field"), problem.get("index")
