@@ -1,5 +1,7 @@
 """Lost replies, outages and leases."""
 
+import time
+
 import pytest
 from proxy import ANY, CLAIM, HEARTBEAT, OUTAGE, OUTCOME
 from waiting import eventually
@@ -76,6 +78,18 @@ def test_a_lease_that_cannot_be_renewed_stops_the_handler(subject, server, proxy
     worker.wait_for(f"start {id}")
     proxy.hang_up(ANY)
     worker.wait_for(f"end {id}")
+
+
+def test_a_silent_server_does_not_keep_a_handler_past_its_lease(subject, server, proxy):
+    # Long, so that a busy machine's delays are small beside a heartbeat's full timeout.
+    lease = 28
+    id = server.enqueue("wait")
+    worker = subject.work(lease=lease)
+    eventually("it reports", lambda: server.task(id)["progress"] == "waiting")
+    renewed = time.monotonic()
+    proxy.go_silent(ANY)
+    worker.wait_for(f"end {id}")
+    assert lease / 2 < time.monotonic() - renewed < lease * 1.2
 
 
 def test_an_outcome_that_comes_too_late_is_logged(subject, server, proxy):

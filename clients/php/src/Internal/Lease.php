@@ -17,6 +17,7 @@ use Turnwise\Task;
 final class Lease
 {
     private const PROGRESS_INTERVAL = 1.0;
+    private const SHORTEST_TIMEOUT = 1.0;
 
     public ?Outcome $outcome = null;
     /** Why the work must stop, once the lease is lost. */
@@ -70,17 +71,24 @@ final class Lease
             return;
         }
         $this->backoff ??= new Backoff("renew the lease of task {$this->task->id}", $this->log);
-        if (!$this->backoff->isOver()) {
+        if (!$this->backoff->isOver() && $now < $this->expiresAt) {
             return;
         }
         $this->renewing = true;
         $progress = $this->progress;
         $body = Json::with(Json::encode(['execution_id' => $this->task->executionId], 'an id'), 'progress', $progress);
-        // A connection that has gone silent is given up while there is time to try another.
-        $this->http->post("/v1/tasks/{$this->task->id}/heartbeat", $body, min(Http::TIMEOUT, $this->length / 2))->then(
+        $this->http->post("/v1/tasks/{$this->task->id}/heartbeat", $body, $this->timeout($now))->then(
             fn () => $this->renewed($now, $progress),
             fn (Throwable $error) => $this->notRenewed($error, $progress),
         );
+    }
+
+    private function timeout(float $now): float
+    {
+        // A connection that has gone silent is given up while there is time to try another.
+        $longest = min(Http::TIMEOUT, $this->length / 2);
+        // Only a failed heartbeat stops the handler, so it must fail when the lease ends.
+        return min($longest, max($this->expiresAt - $now, self::SHORTEST_TIMEOUT));
     }
 
     private function renewed(float $askedAt, ?string $progress): void

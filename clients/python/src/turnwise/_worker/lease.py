@@ -13,6 +13,7 @@ from .log import log, named
 from .node import FAULTS_OF_CONTENT, Node
 
 _PROGRESS_INTERVAL = 1.0
+_SHORTEST_TIMEOUT = 1.0
 
 
 class Lease:
@@ -27,6 +28,7 @@ class Lease:
         self.length, self._renewed_at = length, asked_at
         self._tick = min(length / 4, _PROGRESS_INTERVAL)
         self._sent_progress: str | None = None
+        self._has_lapsed = False
 
     async def keep_until(self, event: asyncio.Future[Any]) -> None:
         """Short tasks end without ever needing a heartbeat."""
@@ -74,16 +76,24 @@ class Lease:
         if progress:
             fields += f',"progress":{progress}'
         try:
-            # A silent connection is given up while there is time to try another.
-            await self.node.post(path, f"{{{fields}}}", self.length / 2)
+            await self.node.post(path, f"{{{fields}}}", self._timeout())
         except Refused as refusal:
             if not progress or refusal.status not in FAULTS_OF_CONTENT:
                 raise
             # Progress that is too large must not cost the lease.
             log.error("%s cannot store its progress: %s", named(self.task), refusal)
             await self._renew(None)
-        self._renewed_at = asked_at
+        self._renewed_at, self._has_lapsed = asked_at, False
+
+    def _timeout(self) -> float:
+        # A silent connection is given up while there is time to try another.
+        longest = self.length / 2
+        if self._has_lapsed:
+            return longest
+        # Only a failed heartbeat stops the handler, so it must fail when the lease ends.
+        return min(longest, max(self.length - self._age(), _SHORTEST_TIMEOUT))
 
     def _missed(self, cause: Exception) -> None:
         if self._age() >= self.length:
+            self._has_lapsed = True
             self.on_danger(f"its lease could not be renewed in time: {cause}")
