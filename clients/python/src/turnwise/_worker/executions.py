@@ -49,7 +49,7 @@ class Executions:
             self._suspect = suspects.pop(0)
         for lease in suspects:
             snooze = released(lease.task, _SUSPECTS_SNOOZE)
-            self.held[lease] = self._jobs.spawn(self._finish(lease, snooze))
+            self.held[lease] = self._jobs.spawn(self._give_back(lease, snooze))
         for lease in leases:
             if lease not in self.held:
                 after = suspects if lease is self._suspect else []
@@ -65,38 +65,36 @@ class Executions:
         held = self.held.items()
         return [job for lease, job in held if lease.node is node and not job.done()]
 
+    async def _give_back(self, lease: Lease, outcome: Outcome) -> None:
+        with lease.kept(self._jobs):
+            await self._finish(lease, outcome)
+
     async def _execute(self, lease: Lease, ticket: Ticket, after: list[Lease]) -> None:
-        for other in after:
-            if job := self.held.get(other):
-                await lease.keep_until(job)
-        await wait_for_all([ticket], min(_LONGEST_WAIT_FOR_SLOT, lease.length / 4))
-        if ticket.done() and not self.is_closed and not lease.is_lost:
-            outcome = await self._handle(lease, ticket)
-        else:
-            self.slots.leave(ticket)
-            outcome = released(lease.task)
-        await self._finish(lease, outcome)
+        with lease.kept(self._jobs):
+            await wait_for_all(
+                self.held[other] for other in after if other in self.held
+            )
+            await wait_for_all([ticket], min(_LONGEST_WAIT_FOR_SLOT, lease.length / 4))
+            if ticket.done() and not self.is_closed and not lease.is_lost:
+                outcome = await self._handle(lease, ticket)
+            else:
+                self.slots.leave(ticket)
+                outcome = released(lease.task)
+            await self._finish(lease, outcome)
 
     async def _handle(self, lease: Lease, ticket: Ticket) -> Outcome:
         call = self.calls[lease] = self._handlers.call(lease.task)
         lease.on_danger = call.cancel
-
-        # A callback, so that a heartbeat to a silent node does not keep the slot.
-        def ended(_: object) -> None:
-            del self.calls[lease]
-            self.slots.leave(ticket)
-
-        call.outcome.add_done_callback(ended)
-        await lease.keep_until(call.outcome)
+        outcome = await call.outcome
+        del self.calls[lease]
+        self.slots.leave(ticket)
         await lease.send_last_progress()
-        return call.outcome.result()
+        return outcome
 
     async def _finish(self, lease: Lease, outcome: Outcome) -> None:
         if lease.is_lost and outcome.name == "release":
             state = LOST
         else:
-            recorded = self._recorders[lease.node].record(outcome)
-            await lease.keep_until(recorded)
-            state = recorded.result()
+            state = await self._recorders[lease.node].record(outcome)
         del self.held[lease]
         self._handlers.announce(lease.task, state)

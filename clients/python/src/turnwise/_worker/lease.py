@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from http import HTTPStatus
-from typing import Any
 
 from .._errors import Refused, Unavailable
 from .._task import RunningTask
 from .._wire import encode
+from .jobs import Jobs
 from .log import log, named
 from .node import FAULTS_OF_CONTENT, Node
 
@@ -29,19 +30,40 @@ class Lease:
         self._tick = min(length / 4, _PROGRESS_INTERVAL)
         self._sent_progress: str | None = None
         self._has_lapsed = False
+        # One heartbeat at a time, or older progress could overwrite newer.
+        self._sending = asyncio.Lock()
 
-    async def keep_until(self, event: asyncio.Future[Any]) -> None:
-        """Short tasks end without ever needing a heartbeat."""
-        while not event.done():
-            await asyncio.wait([event], timeout=self._tick)
-            if not event.done() and not self.is_lost and self._is_due():
-                await self._heartbeat()
+    @contextmanager
+    def kept(self, jobs: Jobs) -> Iterator[None]:
+        """Sends heartbeats meanwhile. A short task needs none, and pays only for a timer."""
+        renewing: asyncio.Task[None] | None = None
+
+        def start() -> None:
+            nonlocal renewing
+            renewing = jobs.spawn(self._keep_renewing())
+
+        timer = asyncio.get_running_loop().call_later(self._tick, start)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            if renewing:
+                renewing.cancel()
 
     async def send_last_progress(self) -> None:
         """The next execution may resume from it, so it goes before the outcome."""
         while self._has_new_progress() and not self.is_lost:
-            if not await self._heartbeat():
+            async with self._sending:
+                is_answered = await self._heartbeat()
+            if not is_answered:
                 await asyncio.sleep(self._tick)
+
+    async def _keep_renewing(self) -> None:
+        while not self.is_lost:
+            async with self._sending:
+                if self._is_due():
+                    await self._heartbeat()
+            await asyncio.sleep(self._tick)
 
     def _has_new_progress(self) -> bool:
         return self.task._progress_json != self._sent_progress
