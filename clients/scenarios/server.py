@@ -81,6 +81,24 @@ class Server:
     def enqueue_all(self, tasks):
         return self.post("/v1/queues/default/tasks", {"tasks": tasks})["ids"]
 
+    def make_suspects(self, tasks):
+        """Enqueues tasks whose first attempt fails, and whose second expires."""
+        ids = self.enqueue_all(tasks)
+
+        def claim(lease):
+            for id in ids:
+                self.wait_for(id, "ready")
+            body = {"max": len(ids), "lease": lease}
+            return self.post("/v1/queues/default/claims", body)["tasks"]
+
+        for task in claim("1m"):
+            failure = {"execution_id": task["execution_id"], "retry_after": "10ms"}
+            self.post(f"/v1/tasks/{task['id']}/fail", failure)
+        claim("100ms")
+        for id in ids:
+            assert self.wait_for(id, "ready")["last_error"] == "lease expired"
+        return ids
+
     def task(self, id):
         return self.get(f"/v1/tasks/{id}")
 

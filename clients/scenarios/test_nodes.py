@@ -1,7 +1,7 @@
 """One worker, and three servers with a Postgres each."""
 
 import pytest
-from proxy import ANY, CLAIM
+from proxy import ANY, CLAIM, OUTCOME
 from waiting import eventually
 
 
@@ -55,3 +55,18 @@ def test_work_goes_on_while_a_node_is_down(servers, proxies, subject, fault):
     drain(servers[0])
     assert len(worker.starts) == 18
     assert proxies[0].url in worker.log
+
+
+# With two, the first waits to start until the node has taken the second back.
+@pytest.mark.parametrize("suspects", [1, 2])
+def test_a_node_that_is_down_holds_up_no_other_nodes_suspect(
+    servers, proxies, subject, suspects
+):
+    servers[0].make_suspects([{"type": "echo"}] * suspects)
+    [id] = servers[1].make_suspects([{"type": "echo"}])
+    outage, not_yet = proxies[0].answer_503(OUTCOME), proxies[1].answer_503(CLAIM)
+    subject.work(proxies[:2], slots=4, lease=3)
+    eventually("an outcome is sent", lambda: outage.dealt)
+    proxies[0].hang_up(ANY)
+    not_yet.end()
+    servers[1].wait_for(id, "done")

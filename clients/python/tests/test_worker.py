@@ -139,28 +139,9 @@ def test_progress_that_is_too_large_does_not_cost_the_lease(server, new_worker, 
     assert "cannot store its progress" in caplog.text
 
 
-def make_suspects(server, count):
-    """Their first attempt fails, and their second expires."""
-    ids = server.enqueue_all([{"type": "suspect"}] * count)
-
-    def claim(lease):
-        for id in ids:
-            server.wait_for(id, "ready")
-        body = {"max": count, "lease": lease}
-        return server.post("/v1/queues/default/claims", body)["tasks"]
-
-    for task in claim("1m"):
-        failure = {"execution_id": task["execution_id"], "retry_after": "10ms"}
-        server.post(f"/v1/tasks/{task['id']}/fail", failure)
-    claim("100ms")
-    for id in ids:
-        assert server.wait_for(id, "ready")["last_error"] == "lease expired"
-    return ids
-
-
 def test_one_suspect_runs_at_a_time_and_other_tasks_go_on(server, new_worker):
     worker, gate, started = new_worker(concurrency=3), threading.Event(), []
-    suspects = make_suspects(server, 3)
+    suspects = server.make_suspects([{"type": "suspect"}] * 3)
     worker.handler("innocent")(lambda task: None)
 
     @worker.handler("suspect")

@@ -2,7 +2,8 @@
 
 When a worker dies all its leases expire, and nothing tells which task killed it. So a task whose
 lease has expired on its second or a later attempt is a *suspect*, and a worker holds only one. The
-innocent ones then end, and do not keep dying beside the culprit.
+innocent ones then end, and do not keep dying beside the culprit. The next may come once that one's
+handler has ended, so that a node which cannot record an outcome holds up no other node's suspects.
 """
 
 import asyncio
@@ -39,21 +40,21 @@ class Executions:
         """The handlers that are running."""
         self._handlers, self._jobs = handlers, jobs
         self._suspect: Lease | None = None
+        """The one that is running, or about to."""
         self._recorders = {node: Recorder(node) for node in nodes}
         for recorder in self._recorders.values():
             jobs.spawn(recorder.run())
 
     def admit(self, leases: list[Lease]) -> None:
         suspects = [lease for lease in leases if _is_suspect(lease.task)]
-        if suspects and self._suspect not in self.held:
+        if suspects and self._suspect is None:
             self._suspect = suspects.pop(0)
         for lease in suspects:
             snooze = released(lease.task, _SUSPECTS_SNOOZE)
             self.held[lease] = self._jobs.spawn(self._give_back(lease, snooze))
         for lease in leases:
             if lease not in self.held:
-                after = suspects if lease is self._suspect else []
-                execution = self._execute(lease, self.slots.join(), after)
+                execution = self._execute(lease, self.slots.join())
                 self.held[lease] = self._jobs.spawn(execution)
 
     async def wait_for_recording(self, node: Node) -> None:
@@ -69,26 +70,42 @@ class Executions:
         with lease.kept(self._jobs):
             await self._finish(lease, outcome)
 
-    async def _execute(self, lease: Lease, ticket: Ticket, after: list[Lease]) -> None:
+    async def _execute(self, lease: Lease, ticket: Ticket) -> None:
         with lease.kept(self._jobs):
-            await wait_for_all(
-                self.held[other] for other in after if other in self.held
-            )
-            await wait_for_all([ticket], min(_LONGEST_WAIT_FOR_SLOT, lease.length / 4))
-            if ticket.done() and not self.is_closed and not lease.is_lost:
-                outcome = await self._handle(lease, ticket)
+            if await self._may_start(lease, ticket):
+                outcome = await self._handle(lease)
             else:
-                self.slots.leave(ticket)
                 outcome = released(lease.task)
+            self.slots.leave(ticket)
+            if lease is self._suspect:
+                self._suspect = None
+            await lease.send_last_progress()
             await self._finish(lease, outcome)
 
-    async def _handle(self, lease: Lease, ticket: Ticket) -> Outcome:
+    async def _may_start(self, lease: Lease, ticket: Ticket) -> bool:
+        if lease is self._suspect:
+            # Its node must have the others back first, in case it kills this worker too.
+            others = self._suspects_beside(lease)
+            await wait_for_all(others, lease.length)
+            if not all(job.done() for job in others):
+                return False
+        await wait_for_all([ticket], min(_LONGEST_WAIT_FOR_SLOT, lease.length / 4))
+        return ticket.done() and not self.is_closed and not lease.is_lost
+
+    def _suspects_beside(self, lease: Lease) -> list[asyncio.Task[None]]:
+        return [
+            job
+            for other, job in self.held.items()
+            if other is not lease
+            and other.node is lease.node
+            and _is_suspect(other.task)
+        ]
+
+    async def _handle(self, lease: Lease) -> Outcome:
         call = self.calls[lease] = self._handlers.call(lease.task)
         lease.on_danger = call.cancel
         outcome = await call.outcome
         del self.calls[lease]
-        self.slots.leave(ticket)
-        await lease.send_last_progress()
         return outcome
 
     async def _finish(self, lease: Lease, outcome: Outcome) -> None:
