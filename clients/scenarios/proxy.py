@@ -17,6 +17,9 @@ HEARTBEAT = "/heartbeat$"
 OUTCOME = "/(outcomes|complete|fail|release)$"
 ANY = ""
 
+SLOW_ANSWER = 0.8
+"""Seconds. Just short of the one after which a worker takes a node for silent."""
+
 OUTAGE = "the database is away for a scenario"
 
 
@@ -69,6 +72,9 @@ class Proxy(ThreadingHTTPServer):
     def go_silent(self, path):
         return self._add("silence", path, math.inf)
 
+    def slow_down(self, path):
+        return self._add("slow", path, math.inf)
+
     def bodies(self, path):
         return [json.loads(body) for to, body in self.requests if re.search(path, to)]
 
@@ -100,6 +106,9 @@ class Exchange(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         proxy.requests.append((self.path, body))
         self.close_connection = True
+        # A claim that went on after the proxy had closed would take the next test's task.
+        if proxy.deals("slow", self.path) and proxy.closed.wait(SLOW_ANSWER):
+            return
         if proxy.deals("silence", self.path):
             proxy.closed.wait()
         elif proxy.deals("503", self.path):

@@ -42,6 +42,17 @@ def test_idle_nodes_do_not_hold_up_a_busy_one(servers, proxies, subject):
     drain(servers[1])
 
 
+def test_a_slow_node_does_not_set_the_pace_of_another(servers, proxies, subject):
+    # A wait for the slow node, between claims of four, would outlast the test's patience.
+    slow, quick = servers[:2]
+    for server in slow, quick:
+        fill(server, 300, seconds=0)
+    proxies[0].slow_down(CLAIM)
+    subject.work(proxies[:2], slots=8)
+    drain(quick)
+    eventually("the slow node is served too", lambda: slow.live_tasks() < 300)
+
+
 @pytest.mark.parametrize("fault", ["hang_up", "answer_503", "answer_404", "go_silent"])
 def test_work_goes_on_while_a_node_is_down(servers, proxies, subject, fault):
     outage = getattr(proxies[0], fault)(ANY)

@@ -1,12 +1,13 @@
 """Claims tasks from several nodes, for one pool of slots.
 
-Nodes take *turns*, in the order in which they asked. A turn begins when a slot is free.
+Nodes take *turns*, in the order in which they asked. A turn comes when a slot is spare, and passes on
+as soon as the node has started a claim, so that no node waits for another's answer.
 
-- A *busy* node, whose last claim came back full, claims its share of the free slots without waiting.
-  It keeps the turn until the answer, so that no other node claims for the same slots. If it has
-  died or gone silent, the turn passes on after a second, and its claim goes on alone.
-- An idle node starts a long poll, and passes the turn on at once. So it keeps no slot empty, but may
-  bring tasks when none is free. They wait briefly, and are otherwise given back.
+- A *busy* node, whose last claim came back full, claims its share of the spare slots without waiting.
+  They are reserved until the answer, so that no other node claims for the same slots. If it has died
+  or gone silent, the reservation ends after a second, and its claim goes on alone.
+- An idle node starts a long poll, and reserves nothing. So it keeps no slot empty, but may bring tasks
+  when none is free. They wait briefly, and are otherwise given back.
 """
 
 import asyncio
@@ -27,7 +28,7 @@ from .settings import Settings
 
 # Short, since a shutdown waits for it: hanging up could leave tasks leased to nobody.
 _LONG_POLL = 2.0
-_LONGEST_TURN = 1.0
+_LONGEST_RESERVATION = 1.0
 _SHORT_TASK = 0.005
 _MOST_TASKS = 1000
 
@@ -58,28 +59,28 @@ class Claims:
         while not self._jobs.first_error.done():
             await self._executions.wait_for_recording(node)
             async with self._turn:
-                await self._slots.wait_for_free(1)
-                free = self._slots.free
-                claim = self._jobs.spawn(self._claim(node, self._share(node)))
-                self._latest[node] = claim
-                if node in self._busy:
-                    await asyncio.wait([claim], timeout=_LONGEST_TURN)
+                await self._slots.wait_for_spare(1)
+                count = self._share(node)
+            claim = self._latest[node] = self._jobs.spawn(self._claim(node, count))
+            if node in self._busy:
+                with self._slots.reserved(count):
+                    await asyncio.wait([claim], timeout=_LONGEST_RESERVATION)
             if not claim.done():
                 # Meanwhile, the other nodes have its share.
                 self._busy.discard(node)
                 await asyncio.wait([claim])
-            await self._let_short_tasks_end(free)
+            await self._let_short_tasks_end(count)
 
-    async def _let_short_tasks_end(self, free_before: int) -> None:
+    async def _let_short_tasks_end(self, asked: int) -> None:
         """Or the first to end would get a claim of its own, and claims would stay small."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_SHORT_TASK):
-                await self._slots.wait_for_free(free_before)
+                await self._slots.wait_for_spare(asked)
 
     def _share(self, node: Node) -> int:
         sharers = self._busy if node in self._busy else self._nodes
         share = math.ceil(self._slots.size / len(sharers))
-        return min(share, self._slots.free, _MOST_TASKS)
+        return min(share, self._slots.spare, _MOST_TASKS)
 
     async def _claim(self, node: Node, count: int) -> None:
         settings, asked_at = self._settings, time.monotonic()
