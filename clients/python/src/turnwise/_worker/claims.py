@@ -29,8 +29,10 @@ from .settings import Settings
 # Short, since a shutdown waits for it: hanging up could leave tasks leased to nobody.
 _LONG_POLL = 2.0
 _LONGEST_RESERVATION = 1.0
-_SHORT_TASK = 0.005
 _MOST_TASKS = 1000
+
+# How long short tasks take to end. They share one interpreter, so it grows with their number.
+_LEAST_LINGER, _LINGER_PER_TASK, _LONGEST_LINGER = 0.005, 0.0003, 0.1
 
 
 class Claims:
@@ -46,10 +48,10 @@ class Claims:
         self._executions, self._slots, self._jobs = executions, executions.slots, jobs
         self._turn = asyncio.Lock()
         self._busy = set(nodes)
-        self._latest: dict[Node, asyncio.Task[None]] = {}
+        self._latest: dict[Node, asyncio.Task[int]] = {}
         self._loops = [jobs.spawn(self._keep_claiming(node)) for node in nodes]
 
-    def close(self) -> list[asyncio.Task[None]]:
+    def close(self) -> list[asyncio.Task[int]]:
         """Starts no more claims, and returns those that may be under way."""
         for loop in self._loops:
             loop.cancel()
@@ -69,12 +71,13 @@ class Claims:
                 # Meanwhile, the other nodes have its share.
                 self._busy.discard(node)
                 await asyncio.wait([claim])
-            await self._let_short_tasks_end(count)
+            await self._let_short_tasks_end(count, claim.result())
 
-    async def _let_short_tasks_end(self, asked: int) -> None:
+    async def _let_short_tasks_end(self, asked: int, brought: int) -> None:
         """Or the first to end would get a claim of its own, and claims would stay small."""
+        linger = min(_LEAST_LINGER + brought * _LINGER_PER_TASK, _LONGEST_LINGER)
         with suppress(TimeoutError):
-            async with asyncio.timeout(_SHORT_TASK):
+            async with asyncio.timeout(linger):
                 await self._slots.wait_for_spare(asked)
 
     def _share(self, node: Node) -> int:
@@ -82,7 +85,8 @@ class Claims:
         share = math.ceil(self._slots.size / len(sharers))
         return min(share, self._slots.spare, _MOST_TASKS)
 
-    async def _claim(self, node: Node, count: int) -> None:
+    async def _claim(self, node: Node, count: int) -> int:
+        """Returns how many tasks it brought."""
         settings, asked_at = self._settings, time.monotonic()
         wait = 0 if node in self._busy else _LONG_POLL
         claim = {
@@ -100,7 +104,7 @@ class Claims:
                 path, encode(claim), wait + TIMEOUT, lambda: self._executions.is_closed
             )
         except Unavailable:
-            return
+            return 0
         tasks = [RunningTask._read(shown, node.url) for shown in reply["tasks"]]
         leases = [Lease(node, task, settings.lease, asked_at) for task in tasks]
         self._executions.admit(leases)
@@ -108,3 +112,4 @@ class Claims:
             self._busy.add(node)
         else:
             self._busy.discard(node)
+        return len(tasks)

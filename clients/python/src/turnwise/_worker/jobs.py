@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Coroutine, Iterable
-from typing import Any
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
 
 
 class Jobs:
@@ -10,9 +12,9 @@ class Jobs:
 
     def __init__(self) -> None:
         self.first_error: asyncio.Future[BaseException] = asyncio.Future()
-        self._running: set[asyncio.Task[None]] = set()
+        self._running: set[asyncio.Task[Any]] = set()
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def spawn(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
         job = asyncio.create_task(work)
         self._running.add(job)
         job.add_done_callback(self._forget)
@@ -23,7 +25,7 @@ class Jobs:
             job.cancel()
         await wait_for_all(self._running)
 
-    def _forget(self, job: asyncio.Task[None]) -> None:
+    def _forget(self, job: asyncio.Task[Any]) -> None:
         self._running.discard(job)
         error = None if job.cancelled() else job.exception()
         if error and not self.first_error.done():
