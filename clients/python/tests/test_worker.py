@@ -84,6 +84,21 @@ def test_unrecorded_outcomes_stop_the_claims_and_are_an_error(
     assert f"the outcome of task {ids[0]} " in caplog.text
 
 
+def test_an_on_outcome_that_raises_still_hears_of_every_task(server, new_worker):
+    heard = []
+
+    def note(task, state):
+        heard.append(task.id)
+        raise ValueError("the listener is broken")
+
+    worker = new_worker(concurrency=50, on_outcome=note)
+    worker.handler("a")(lambda task: None)
+    ids = server.enqueue_all([{"type": "a"}] * 200)
+    with running(worker):
+        eventually("all have ended", lambda: not server.live_tasks())
+    assert sorted(heard) == ids
+
+
 async def cancelled_from_within(task):
     future = asyncio.Future()
     future.cancel()

@@ -5,12 +5,13 @@ import contextvars
 import inspect
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from functools import cached_property
 from queue import SimpleQueue
 from typing import Any, Self, TypeAlias
 
 from .._task import RunningTask
 from .log import log, named
+from .mailbox import Mailbox
 from .outcomes import Outcome, outcome_of, released
 
 Handler: TypeAlias = Callable[[RunningTask], Any]
@@ -19,8 +20,8 @@ Handler: TypeAlias = Callable[[RunningTask], Any]
 class Call:
     """One call of a handler. Its `outcome` belongs to the core's loop."""
 
-    def __init__(self, handler: Handler, task: RunningTask) -> None:
-        self._handler, self._task = handler, task
+    def __init__(self, handler: Handler, task: RunningTask, core: Mailbox) -> None:
+        self._handler, self._task, self._core = handler, task, core
         self.outcome: asyncio.Future[Outcome] = asyncio.Future()
 
     def cancel(self, why: str) -> None:
@@ -35,7 +36,7 @@ class Call:
 
     def _end(self, handle: Callable[[], object]) -> None:
         outcome = outcome_of(self._task, handle)
-        _post(self.outcome.get_loop(), self._settle, outcome)
+        self._core.post(self._settle, outcome)
 
     def _settle(self, outcome: Outcome) -> None:
         if not self.outcome.done():
@@ -53,15 +54,15 @@ class ThreadCall(Call):
 
 
 class CoroutineCall(Call):
-    def start(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._loop = loop
-        loop.call_soon_threadsafe(self._begin)
+    def start(self, caller: Mailbox) -> None:
+        self._caller = caller
+        caller.post(self._begin)
 
     def _interrupt(self) -> None:
-        _post(self._loop, lambda: self._running.cancel())
+        self._caller.post(lambda: self._running.cancel())
 
     def _begin(self) -> None:
-        self._running = self._loop.create_task(self._handle())
+        self._running = asyncio.create_task(self._handle())
         self._running.add_done_callback(self._finish)
 
     async def _handle(self) -> object:
@@ -84,17 +85,17 @@ class Handlers:
     ) -> None:
         self.types = list(by_type)
         self._by_type, self._on_outcome = by_type, on_outcome
-        self._callers_loop = asyncio.get_running_loop()
+        self._caller = Mailbox()
         self._calls: SimpleQueue[ThreadCall | None] = SimpleQueue()
         self._threads = self._busy_threads = 0
 
     def call(self, task: RunningTask) -> Call:
         handler = self._by_type[task.type]
         if inspect.iscoroutinefunction(handler):
-            on_loop = CoroutineCall(handler, task)
-            on_loop.start(self._callers_loop)
+            on_loop = CoroutineCall(handler, task, self._core)
+            on_loop.start(self._caller)
             return on_loop
-        in_thread = ThreadCall(handler, task)
+        in_thread = ThreadCall(handler, task, self._core)
         self._take_thread()
         in_thread.outcome.add_done_callback(self._free_thread)
         self._calls.put(in_thread)
@@ -102,7 +103,12 @@ class Handlers:
 
     def announce(self, task: RunningTask, state: str) -> None:
         if self._on_outcome:
-            _post(self._callers_loop, self._on_outcome, task, state)
+            self._caller.post(self._on_outcome, task, state)
+
+    @cached_property
+    def _core(self) -> Mailbox:
+        """Made at the first call, since the core's loop starts after this object is made."""
+        return Mailbox()
 
     def _take_thread(self) -> None:
         self._busy_threads += 1
@@ -125,11 +131,3 @@ class Handlers:
     def __exit__(self, *_: object) -> None:
         for _thread in range(self._threads):
             self._calls.put(None)
-
-
-def _post(
-    loop: asyncio.AbstractEventLoop, callback: Callable[..., object], *arguments: object
-) -> None:
-    # The loop has closed if the worker has stopped, and an abandoned handler ends after all.
-    with suppress(RuntimeError):
-        loop.call_soon_threadsafe(callback, *arguments)
