@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import math
 import threading
 import time
@@ -10,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from proxy import CLAIM, OUTAGE, OUTCOME
 from server import TOKEN
-from turnwise import Client, Error, Refused, Worker
+from turnwise import Cancelled, Client, Error, Refused, Worker
 from waiting import PATIENCE, eventually
 
 
@@ -54,6 +55,66 @@ def test_plain_handlers_and_coroutines_fill_the_same_slots(server, new_worker):
         eventually("all have ended", lambda: len(states) == 8)
     assert states == ["done"] * 8
     assert server.history(other) == []
+
+
+def decorated(handler):
+    @functools.wraps(handler)
+    def wrapper(task):
+        return handler(task)
+
+    return wrapper
+
+
+def in_a_lambda(handler):
+    return lambda task: handler(task)
+
+
+def in_an_object(handler):
+    class Handler:
+        async def __call__(self, task):
+            return await handler(task)
+
+    return Handler()
+
+
+@pytest.mark.parametrize("wrap", [decorated, in_a_lambda, in_an_object])
+def test_an_awaitable_result_runs_like_any_coroutine(server, new_worker, wrap):
+    worker = new_worker(concurrency=1, shutdown_grace=0)
+    ends, waits = server.enqueue("a", "ends"), server.enqueue("a", "waits")
+
+    async def main():
+        @worker.handler("a")
+        @wrap
+        async def handle(task):
+            if task.payload == "waits":
+                worker.stop()
+                await asyncio.Future()
+            return asyncio.get_running_loop() is loop
+
+        loop = asyncio.get_running_loop()
+        await asyncio.wait_for(worker.run_async(), PATIENCE)
+
+    asyncio.run(main())
+    assert server.task(ends)["result"] is True
+    assert server.history(waits) == ["released"]
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+def test_an_awaitable_that_comes_after_a_cancel_does_not_start(server, new_worker):
+    worker, id, started = new_worker(shutdown_grace=0), server.enqueue("a"), []
+
+    async def work():
+        started.append(True)
+
+    @worker.handler("a")
+    def late(task):
+        worker.stop()
+        with contextlib.suppress(Cancelled):
+            task.sleep(PATIENCE)
+        return work()
+
+    worker.run()
+    assert (server.history(id), started) == (["released"], [])
 
 
 def test_outcomes_go_in_batches_and_a_refused_one_spoils_none(

@@ -8,7 +8,7 @@ from .._errors import Error
 from .._http import Server
 from .claims import Claims
 from .executions import Executions
-from .handlers import Handlers, ThreadCall
+from .handlers import Handlers
 from .jobs import Jobs, wait_for_all
 from .log import log, named
 from .node import Node
@@ -64,6 +64,6 @@ async def _end_handlers(executions: Executions, grace: float) -> None:
     # A thread ends with the process. A coroutine would keep its loop, and so the process, going:
     # it keeps its lease too, or the task would run twice at once.
     for call in calls:
-        if isinstance(call, ThreadCall) and not call.outcome.done():
+        if not call.is_on_loop and not call.outcome.done():
             call.abandon()
     await wait_for_all(outcomes)

@@ -4,10 +4,10 @@ import asyncio
 import contextvars
 import inspect
 import threading
-from collections.abc import Callable, Mapping
-from functools import cached_property
+from collections.abc import Awaitable, Callable, Mapping
+from functools import cached_property, partial
 from queue import SimpleQueue
-from typing import Any, Self, TypeAlias
+from typing import Any, NoReturn, Self, TypeAlias
 
 from .._task import RunningTask
 from .log import log, named
@@ -18,61 +18,83 @@ Handler: TypeAlias = Callable[[RunningTask], Any]
 
 
 class Call:
-    """One call of a handler. Its `outcome` belongs to the core's loop."""
+    """One call of a handler. Its `outcome` belongs to the core's loop.
 
-    def __init__(self, handler: Handler, task: RunningTask, core: Mailbox) -> None:
-        self._handler, self._task, self._core = handler, task, core
+    An `async def` runs on the caller's loop. Anything else begins in a thread, and moves to that
+    loop if it returns an awaitable, as an `async def` behind a plain decorator does.
+    """
+
+    def __init__(
+        self, handler: Handler, task: RunningTask, core: Mailbox, caller: Mailbox
+    ) -> None:
         self.outcome: asyncio.Future[Outcome] = asyncio.Future()
+        self.is_on_loop = False
+        self._handler, self._task = handler, task
+        self._core, self._caller = core, caller
+        self._context = contextvars.Context()
+        self._running: asyncio.Task[object] | None = None
+
+    def start_on_loop(self) -> None:
+        self._move_to_loop(lambda: self._handler(self._task))
+
+    def run_in_thread(self) -> None:
+        try:
+            result = self._context.run(self._handler, self._task)
+        except BaseException as error:  # noqa: BLE001
+            self._end(partial(_raise, error))
+            return
+        if inspect.isawaitable(result):
+            self._move_to_loop(lambda: result)
+        else:
+            self._end(lambda: result)
 
     def cancel(self, why: str) -> None:
         """Only the first counts, so that a handler's clean-up is not cut short."""
         if not self.outcome.done() and not self._task._cancelled.is_set():
             log.warning("stopping %s, since %s", named(self._task), why)
             self._task._cancelled.set()
-            self._interrupt()
-
-    def _interrupt(self) -> None:
-        """A thread cannot be interrupted. Its handler has to check."""
-
-    def _end(self, handle: Callable[[], object]) -> None:
-        outcome = outcome_of(self._task, handle)
-        self._core.post(self._settle, outcome)
-
-    def _settle(self, outcome: Outcome) -> None:
-        if not self.outcome.done():
-            self.outcome.set_result(outcome)
-
-
-class ThreadCall(Call):
-    def run(self) -> None:
-        self._end(lambda: contextvars.Context().run(self._handler, self._task))
+            self._caller.post(self._interrupt)
 
     def abandon(self) -> None:
         """Gives the task back although the handler has not ended."""
         log.warning("releasing %s, whose handler has not stopped", named(self._task))
         self._settle(released(self._task))
 
+    def _move_to_loop(self, work: Callable[[], Awaitable[object]]) -> None:
+        self.is_on_loop = True
+        self._caller.post(self._begin, work)
 
-class CoroutineCall(Call):
-    def start(self, caller: Mailbox) -> None:
-        self._caller = caller
-        caller.post(self._begin)
+    def _begin(self, work: Callable[[], Awaitable[object]]) -> None:
+        async def handle() -> object:
+            return await work()
+
+        self._running = asyncio.create_task(handle(), context=self._context)
+        self._running.add_done_callback(self._finish)
+        # It may have been cancelled while it was still in its thread.
+        if self._task._cancelled.is_set():
+            self._interrupt()
 
     def _interrupt(self) -> None:
-        self._caller.post(lambda: self._running.cancel())
-
-    def _begin(self) -> None:
-        self._running = asyncio.create_task(self._handle())
-        self._running.add_done_callback(self._finish)
-
-    async def _handle(self) -> object:
-        return await self._handler(self._task)
+        """A thread cannot be interrupted. Its handler has to check."""
+        if self._running:
+            self._running.cancel()
 
     def _finish(self, running: asyncio.Task[object]) -> None:
         # A loop that is closing cancels its tasks, which is no fault of this one.
         if running.cancelled() and running.cancelling():
             self._task._cancelled.set()
         self._end(running.result)
+
+    def _end(self, handle: Callable[[], object]) -> None:
+        self._core.post(self._settle, outcome_of(self._task, handle))
+
+    def _settle(self, outcome: Outcome) -> None:
+        if not self.outcome.done():
+            self.outcome.set_result(outcome)
+
+
+def _raise(error: BaseException) -> NoReturn:
+    raise error
 
 
 class Handlers:
@@ -86,20 +108,19 @@ class Handlers:
         self.types = list(by_type)
         self._by_type, self._on_outcome = by_type, on_outcome
         self._caller = Mailbox()
-        self._calls: SimpleQueue[ThreadCall | None] = SimpleQueue()
+        self._calls: SimpleQueue[Call | None] = SimpleQueue()
         self._threads = self._busy_threads = 0
 
     def call(self, task: RunningTask) -> Call:
         handler = self._by_type[task.type]
+        call = Call(handler, task, self._core, self._caller)
         if inspect.iscoroutinefunction(handler):
-            on_loop = CoroutineCall(handler, task, self._core)
-            on_loop.start(self._caller)
-            return on_loop
-        in_thread = ThreadCall(handler, task, self._core)
-        self._take_thread()
-        in_thread.outcome.add_done_callback(self._free_thread)
-        self._calls.put(in_thread)
-        return in_thread
+            call.start_on_loop()
+        else:
+            self._take_thread()
+            call.outcome.add_done_callback(self._free_thread)
+            self._calls.put(call)
+        return call
 
     def announce(self, task: RunningTask, state: str) -> None:
         if self._on_outcome:
@@ -123,7 +144,7 @@ class Handlers:
 
     def _serve(self) -> None:
         while call := self._calls.get():
-            call.run()
+            call.run_in_thread()
 
     def __enter__(self) -> Self:
         return self
