@@ -69,6 +69,25 @@ def test_a_delay_is_seconds_a_time_or_an_interval(laravel, server):
     assert events(worker) == [f"start {past} attempt 1", f"end {past}"]
 
 
+@pytest.mark.parametrize("connection", ["turnwise", "http"])
+def test_a_jobs_fields_may_be_times_and_its_dispatch_has_the_last_word(
+    laravel, server, connection
+):
+    timed, delayed, *overruled = laravel.run(f"""
+        $dispatch = fn ($fields) => Probe::dispatch(['fields' => $fields])->onConnection('{connection}');
+        $start = new DateTimeImmutable('2099-01-31T10:00:00.25+01:00');
+        $dispatch(['availableAt' => $start, 'deadline' => Carbon\\Carbon::parse('2099-02-01T00:00:00Z')]);
+        $dispatch(['delay' => 600]);
+        $dispatch(['delay' => 5])->delay(600);
+        $dispatch(['availableAt' => $start])->delay(600)
+    """)
+    task = server.task(timed)
+    assert task["available_at"] == "2099-01-31T09:00:00.250Z"
+    assert task["deadline"] == "2099-02-01T00:00:00Z"
+    for id in delayed, *overruled:
+        assert timedelta(minutes=9) < delay_of(server.task(id)) < timedelta(minutes=11)
+
+
 def test_queues_are_worked_in_the_order_given(laravel):
     _, urgent = laravel.run(
         "Probe::dispatch(); Probe::dispatch()->onQueue('very urgent')"

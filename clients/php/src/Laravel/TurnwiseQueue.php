@@ -6,6 +6,7 @@ namespace Turnwise\Laravel;
 
 use Closure;
 use DateInterval;
+use DateTimeImmutable;
 use DateTimeInterface;
 use Illuminate\Contracts\Queue\Queue as QueueContract;
 use Illuminate\Queue\Queue;
@@ -25,6 +26,9 @@ final class TurnwiseQueue extends Queue implements QueueContract
 {
     /** The type of every task that Laravel dispatches. */
     public const TYPE = 'laravel';
+
+    /** The fields that are times, which a payload holds as text. */
+    private const TIMES = ['availableAt', 'deadline'];
 
     /** @var (Closure(mixed): (string|int|null))|null */
     private static ?Closure $fairnessKeyResolver = null;
@@ -111,6 +115,11 @@ final class TurnwiseQueue extends Queue implements QueueContract
     {
         $fields = is_object($job) && method_exists($job, 'turnwiseFields') ? $job->turnwiseFields() : [];
         $fields['fairnessKey'] ??= $this->fairnessKeyOf($job);
+        foreach (self::TIMES as $name) {
+            if (isset($fields[$name])) {
+                $fields[$name] = Json::time($fields[$name]);
+            }
+        }
         return ['turnwise' => $fields] + parent::createPayloadArray($job, $queue, $data);
     }
 
@@ -120,13 +129,29 @@ final class TurnwiseQueue extends Queue implements QueueContract
         return $own ?? self::$fairnessKeyResolver?->__invoke($job) ?? $this->current?->task->fairnessKey;
     }
 
+    /**
+     * @param array<string, mixed> $payload
+     * @return array<string, mixed> Arguments of NewTask
+     */
+    private function fieldsIn(array $payload): array
+    {
+        $fields = $payload['turnwise'] ?? [];
+        foreach (self::TIMES as $name) {
+            if (isset($fields[$name])) {
+                $fields[$name] = new DateTimeImmutable($fields[$name]);
+            }
+        }
+        return $fields;
+    }
+
     private function enqueue(string $body, ?string $queue, mixed $delay): int
     {
         $payload = Json::decode($body);
-        $task = new NewTask(self::TYPE, $payload, $queue ?: $this->defaultQueue, ...[
-            ...$payload['turnwise'] ?? [],
-            'delay' => $delay === null ? null : $this->secondsUntil($delay),
-        ]);
+        $fields = $this->fieldsIn($payload);
+        if ($delay !== null) {
+            $fields = ['delay' => $this->secondsUntil($delay), 'availableAt' => null] + $fields;
+        }
+        $task = new NewTask(self::TYPE, $payload, $queue ?: $this->defaultQueue, ...$fields);
         if ($this->database === null) {
             return $this->client->enqueue($task);
         }
