@@ -171,6 +171,31 @@ def test_a_failed_job_is_retried_with_its_tenant(laravel, server):
     )
 
 
+@pytest.mark.parametrize("connection", ["turnwise", "http"])
+def test_a_retry_is_added_although_its_unique_key_is_taken(laravel, server, connection):
+    [id] = laravel.run(f"""
+        $fields = ['uniqueKey' => uniqid(), 'uniqueFor' => 3600, 'onDuplicate' => 'replace'];
+        Probe::dispatch(['attempts' => ['fail'], 'fields' => $fields])->onConnection('{connection}')
+    """)
+    assert laravel.work(connection, "--once").exit_status() == 0
+    assert server.task(id)["state"] == "parked"
+    laravel.artisan("queue:retry", "all")
+    [task] = server.post("/v1/queues/default/claims", {})["tasks"]
+    assert task["payload"]["uuid"] == server.task(id)["payload"]["uuid"]
+
+
+def test_a_retry_drops_its_delay_and_a_deadline_that_has_passed(laravel, server):
+    laravel.run("""
+        foreach (['2001-01-01T00:00:00Z', '2099-01-01T00:00:00Z'] as $deadline) {
+            $payload = ['uuid' => uniqid(), 'turnwise' => ['delay' => 600, 'deadline' => $deadline]];
+            app('queue.failer')->log('turnwise', 'default', json_encode($payload), new Exception());
+        }
+    """)
+    laravel.artisan("queue:retry", "all")
+    tasks = server.post("/v1/queues/default/claims", {"max": 2})["tasks"]
+    assert {task["deadline"] for task in tasks} == {None, "2099-01-01T00:00:00Z"}
+
+
 def test_a_timeout_kills_the_worker_and_spends_a_try(laravel, server):
     id = laravel.dispatch(tries=2, timeout=1, attempts=["hang", "hang"])
     # A lease that outlasts the test shows that the job did not wait for it to expire.

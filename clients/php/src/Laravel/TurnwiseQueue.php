@@ -82,10 +82,23 @@ final class TurnwiseQueue extends Queue implements QueueContract
         return $this->enqueueUsing($job, $payload, $queue, $delay, $this->enqueue(...));
     }
 
-    /** @param array<string, mixed> $options */
+    /**
+     * `queue:retry` calls this and then forgets the failed job, so it must add a task that can run.
+     *
+     * @param array<string, mixed> $options
+     */
     public function pushRaw(mixed $payload, mixed $queue = null, array $options = []): int
     {
-        return $this->enqueue($payload, $queue, null);
+        $payload = Json::decode($payload);
+        $fields = $this->fieldsIn($payload);
+        // A twin, even the parked task itself, would swallow the retry or be overwritten by it.
+        unset($fields['uniqueKey'], $fields['uniqueFor'], $fields['onDuplicate']);
+        // The job has served its delay.
+        unset($fields['delay'], $fields['availableAt']);
+        if (isset($fields['deadline']) && $fields['deadline'] <= new DateTimeImmutable()) {
+            unset($fields['deadline']);
+        }
+        return $this->store($payload, $queue, $fields);
     }
 
     public function pop(mixed $queue = null): ?TurnwiseJob
@@ -129,11 +142,8 @@ final class TurnwiseQueue extends Queue implements QueueContract
         return $own ?? self::$fairnessKeyResolver?->__invoke($job) ?? $this->current?->task->fairnessKey;
     }
 
-    /**
-     * @param array<string, mixed> $payload
-     * @return array<string, mixed> Arguments of NewTask
-     */
-    private function fieldsIn(array $payload): array
+    /** @return array<string, mixed> Arguments of NewTask */
+    private function fieldsIn(mixed $payload): array
     {
         $fields = $payload['turnwise'] ?? [];
         foreach (self::TIMES as $name) {
@@ -151,6 +161,12 @@ final class TurnwiseQueue extends Queue implements QueueContract
         if ($delay !== null) {
             $fields = ['delay' => $this->secondsUntil($delay), 'availableAt' => null] + $fields;
         }
+        return $this->store($payload, $queue, $fields);
+    }
+
+    /** @param array<string, mixed> $fields */
+    private function store(mixed $payload, ?string $queue, array $fields): int
+    {
         $task = new NewTask(self::TYPE, $payload, $queue ?: $this->defaultQueue, ...$fields);
         if ($this->database === null) {
             return $this->client->enqueue($task);
