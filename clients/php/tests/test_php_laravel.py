@@ -97,6 +97,15 @@ def test_queues_are_worked_in_the_order_given(laravel):
     assert events(worker) == [f"start {urgent} attempt 1", f"end {urgent}"]
 
 
+def test_a_worker_blocks_only_when_all_its_queues_are_empty(laravel, server, proxy):
+    laravel.run("Probe::dispatch(); Probe::dispatch()")
+    laravel.work("--queue=high,default")
+    eventually("it has blocked", lambda: len(proxy.bodies(CLAIM)) >= 8)
+    waits = [claim["wait"] for claim in proxy.bodies(CLAIM)[:8]]
+    # A round for each job, and one that finds none.
+    assert (waits, server.live_tasks()) == (["0ms"] * 6 + ["1000ms"] * 2, 0)
+
+
 def test_the_tenant_comes_from_the_job_or_else_the_resolver(laravel, server):
     ids = laravel.run("""
         Probe::dispatch();

@@ -28,6 +28,8 @@ final class Consumer
 
     /** @var array<string, array{string, float}> By queue, the id and the time of a claim that got no answer */
     private array $unanswered = [];
+    /** @var array<string, true> The queues that have come back empty since the last task */
+    private array $empty = [];
     private ?Process $keeper = null;
     private Interrupts $interrupts;
 
@@ -45,25 +47,29 @@ final class Consumer
         // First, so that a process which cannot fork takes no task.
         $keeper = $this->keeper();
         [$requestId, $askedAt] = $this->unanswered[$queue] ??= [bin2hex(random_bytes(16)), Clock::now()];
+        // Laravel asks its queues in order, so it returns to an empty one only when all were empty.
+        $wait = isset($this->empty[$queue]) ? $this->wait : 0;
         $claim = Json::encode([
             'types' => $this->types,
             'lease' => Json::duration($this->lease),
-            'wait' => Json::duration($this->wait),
+            'wait' => Json::duration($wait),
             'request_id' => $requestId,
         ], 'a claim');
         // Repeated here, because Laravel takes some broken connections as a reason to quit.
         $reply = retry(
             self::CLAIM_TRIES,
             fn (): array => $this->http
-                ->post(Http::queuePath($queue, 'claims'), $claim, $this->wait + self::CLAIM_TIMEOUT)
+                ->post(Http::queuePath($queue, 'claims'), $claim, $wait + self::CLAIM_TIMEOUT)
                 ->wait(),
             100,
             static fn (mixed $error): bool => $error instanceof Unavailable,
         );
         unset($this->unanswered[$queue]);
         if ($reply['tasks'] === []) {
+            $this->empty[$queue] = true;
             return null;
         }
+        $this->empty = [];
         $task = new Task($reply['tasks'][0]);
         $keeper->channel->send('hold', $task, $askedAt);
         return $task;
