@@ -101,7 +101,9 @@ def test_an_awaitable_result_runs_like_any_coroutine(server, new_worker, wrap):
 
 @pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 def test_an_awaitable_that_comes_after_a_cancel_does_not_start(server, new_worker):
-    worker, id, started = new_worker(shutdown_grace=0), server.enqueue("a"), []
+    # With no slot free, no long poll is open that could claim the task again.
+    worker = new_worker(concurrency=1, shutdown_grace=0)
+    id, started = server.enqueue("a"), []
 
     async def work():
         started.append(True)
