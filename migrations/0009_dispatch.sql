@@ -3,8 +3,10 @@
 -- This is the one breaking migration. A host of release 0.1 that is still running names
 -- `tasks.started_at` in each statement that leases or ends a task, so the rename below stops it.
 
--- In the order in which a claim of 0.1 takes them, so that running claims drain without a deadlock.
-LOCK turnwise.deployment, turnwise.tasks;
+-- In the order in which 0.1's claims and upkeep take them, so that those drain without a deadlock. And all
+-- at once: while `tasks` is rewritten, a running host would take one of the others and then wait for it.
+LOCK turnwise.deployment, turnwise.key_settings, turnwise.tasks, turnwise.markers, turnwise.reports,
+    turnwise.classes, turnwise.lanes, turnwise.queues, turnwise.unpublished_events;
 
 -- Tasks ------------------------------------------------------------------------------------------
 

@@ -165,7 +165,9 @@ async fn a_running_host_of_the_release_stops_loudly_and_nothing_is_lost() {
     last_heartbeat.await.ok();
     let (mut migrate, began) = (cli.command("migrate"), Instant::now());
     let migrated = tokio::task::spawn_blocking(move || finish(&mut migrate, ""));
-    migrated.await.unwrap().text();
+    let migrated = migrated.await.unwrap();
+    print!("{}", migrated.stderr);
+    migrated.text();
     println!("The migration took {:.1?}", began.elapsed());
     let mut under_way = Vec::new();
     for worker in workers {

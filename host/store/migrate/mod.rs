@@ -84,7 +84,9 @@ impl Store {
                 schema,
                 "the migration waits for {blockers}, and will try again"
             );
-            sleep(PAUSE).await;
+            // Uneven, or each try could meet the same step of a host's periodic work.
+            let jitter = Duration::from_millis((began.elapsed().subsec_nanos() % 1000).into());
+            sleep(PAUSE + jitter).await;
         }
     }
 }
