@@ -46,6 +46,8 @@ async fn a_browser_pauses_and_throttles_a_tenant_for_a_time_by_keyboard() {
         .wait_for(&format!("Changed the limits of {key} for 1h."))
         .await;
     assert_eq!(engine.take(20).await.len(), 2);
+    let lasting = KeyChange::new(key).queue("default").weight(2);
+    engine.set_key(&lasting).await.unwrap();
     engine.advance(3601).await;
     assert_eq!(engine.take(20).await.len(), 18);
 

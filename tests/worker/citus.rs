@@ -24,19 +24,24 @@ async fn migrated(pool: &PgPool, schema: &str) -> turnwise::Result<Engine> {
 
 #[tokio::test]
 async fn a_session_of_citus_can_prepare_an_enqueue_and_its_tasks_run_once_it_commits() {
-    let (cluster, pool) = server("max_prepared_transactions", "1").await;
+    let (cluster, pool) = server("max_prepared_transactions", "3").await;
     let engine = migrated(&pool, "turnwise").await.unwrap();
     let options: PgConnectOptions = cluster.url().parse().unwrap();
     let options = options.application_name("citus_internal gpid=10000012345");
     let citus = PgPool::connect_with(options).await.unwrap();
-    for notifying in [
-        r#"turnwise.enqueue('{"type": "never"}')"#,
-        "turnwise.announce('probe')",
+    for (refused, notifying) in [
+        ("enqueue", r#"turnwise.enqueue('{"type": "never"}')"#),
+        ("announce", "turnwise.announce('probe')"),
     ] {
-        let prepare = format!("BEGIN; SELECT {notifying}; PREPARE TRANSACTION 'order'");
-        let refusal = pool.execute(AssertSqlSafe(&*prepare)).await.unwrap_err();
+        let prepare = |name: &str| {
+            AssertSqlSafe(format!(
+                "BEGIN; SELECT {notifying}; PREPARE TRANSACTION '{name}'"
+            ))
+        };
+        // Postgres sends a refusal before it frees the name and the slot, so each has its own.
+        let refusal = pool.execute(prepare(refused)).await.unwrap_err();
         assert!(refusal.to_string().contains("NOTIFY"), "{refusal}");
-        citus.execute(AssertSqlSafe(prepare)).await.unwrap();
+        citus.execute(prepare("order")).await.unwrap();
         citus.execute("ROLLBACK PREPARED 'order'").await.unwrap();
     }
     let (worker, mut calls) = Calls::of(Worker::new(&engine));
